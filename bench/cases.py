@@ -44,7 +44,7 @@ def reading() -> Iterator[Case]:
 
     def imported(flags: str, file: str, problem: Problem = TEXT) -> tuple[Run, Target]:
         line = flags.replace("FILE", f"{{problem}}/{file}") + " --make-pgen"
-        return beside(plink(line, problem, 2, file), 1)
+        return beside(plink(line, problem, 2, file), 2)
 
     def table(file: str, separator: str) -> tuple[Run, Target]:
         return beside(peer("pandas", "pandas_read", TEXT, 4, file=file, separator=separator), 1)
@@ -53,7 +53,7 @@ def reading() -> Iterator[Case]:
     yield case("read/bed", "read .bed", read("train.bed", CHIP), bed, memory(CHIP, 300))
     for name, file, needs, against in [
         ("pgen", "calls.pgen", ("plink2", "pgenlib"), ()),
-        ("bcf", "calls.bcf", ("plink2", "cyvcf2"), imported("--bcf FILE", "calls.bcf")),
+        ("bcf", "calls.bcf", ("plink2",), imported("--bcf FILE", "calls.bcf")),
         ("vcf", "calls.vcf", (), imported("--vcf FILE", "calls.vcf")),
         ("vcf-gz", "calls.vcf.gz", (), imported("--vcf FILE", "calls.vcf.gz")),
         ("vcf-dosages", "dosages.vcf", (), imported("--vcf FILE dosage=DS", "dosages.vcf")),

@@ -1,5 +1,6 @@
 """Small genotype sets, and plain writers of every text format."""
 
+import cyvcf2
 import numpy as np
 from numpy.testing import assert_array_equal
 
@@ -85,6 +86,19 @@ def vcf_rows(geno, depths=False):
         [chrom, at, name, ref, alt, ".", "PASS", ".", keys, *(calls[c] + extra for c in cells(row))]
         for name, chrom, at, alt, ref, row in sites(geno)
     ]
+
+
+def to_bcf(vcf, compressed=True):
+    """Has htslib write the same records beside the VCF."""
+    source = cyvcf2.VCF(vcf)
+    for contig in sorted({line.split()[0] for line in vcf.read_text("utf-8").splitlines()}):
+        if not contig.startswith("#"):
+            source.add_to_header(f"##contig=<ID={contig}>")
+    writer = cyvcf2.Writer(path := vcf.with_suffix(".bcf"), source, "wb" if compressed else "wbu")
+    for record in source:
+        assert writer.write_record(record) == 0
+    writer.close()
+    return path
 
 
 def hapmap_header(samples):

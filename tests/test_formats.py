@@ -4,13 +4,12 @@ import shutil
 import subprocess
 import sys
 
-import cyvcf2
 import numpy as np
 import pgenlib
 import pytest
 from numpy.testing import assert_array_equal
 
-from genotype_files import assert_same_calls, population, vcf_header, write, write_format
+from genotype_files import assert_same_calls, population, write, write_format
 from sparsegs import Genotypes, read_genotypes, read_relationships, write_bed
 from sparsegs.alignment import align
 from sparsegs.io import plink
@@ -115,36 +114,7 @@ def test_pgen(tmp_path, scale):
         read_genotypes(tmp_path / "a.pgen")
 
 
-@pytest.mark.parametrize("field", ["GT", "DS"])
-@pytest.mark.parametrize("call", ["0/1", "1", "0/0/0/1"])
-def test_bcf_reads_as_its_vcf(tmp_path, field, call):
-    sites = [
-        ("G", "GT 0/0 1|0 1/1 ./. ./1 0/. 1/."),
-        ("G", "GT 0 1 . 0/1 1/1 1 0"),
-        ("G", "GT 0 1 . 0 1 1 0"),
-        ("G,T", "GT 0/0 0/2 1/2 0/0 0/0 0/0 0/0"),
-        ("G", f"GT:DS {call}:0.5 0/0:0 0/0:. 1/1:2 0/1:1 0/0:0 0/0:0.25"),
-    ]
-    rows = [[1, 5, ".", "A", alt, ".", ".", ".", *rest.split()] for alt, rest in sites]
-    source = cyvcf2.VCF(write(tmp_path / "a.vcf", vcf_header("abcdefg") + rows, "\t"))
-    source.add_to_header("##contig=<ID=1>")
-    writer = cyvcf2.Writer(tmp_path / "a.bcf", source, "wb")
-    for record in source:
-        writer.write_record(record)
-    writer.close()
-    found, expected = (
-        read_genotypes(tmp_path / name, vcf_field=field) for name in ("a.bcf", "a.vcf")
-    )
-    assert_same_calls(found, expected)
-    assert found.marker_map == expected.marker_map
-    edit(tmp_path / "a.bcf", lambda data: data[:-60])
-    with pytest.raises(ValueError, match="BCF"):
-        read_genotypes(tmp_path / "a.bcf")
-
-
-@pytest.mark.parametrize(
-    ("suffix", "module"), [("pgen", "pgenlib"), ("bcf", "cyvcf2"), ("xlsx", "openpyxl")]
-)
+@pytest.mark.parametrize(("suffix", "module"), [("pgen", "pgenlib"), ("xlsx", "openpyxl")])
 def test_a_missing_extra_names_its_install_command(monkeypatch, suffix, module):
     monkeypatch.setitem(sys.modules, module, None)
     with pytest.raises(ImportError, match=rf"pip install 'sparsegs\[{suffix}\]'"):

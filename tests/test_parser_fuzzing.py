@@ -20,7 +20,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
-from genotype_files import FORMATS, population, write_format
+from genotype_files import FORMATS, population, to_bcf, vcf_header, write, write_format
 from sparsegs import _core, read_genotypes, read_phenotypes, read_relationships, write_bed
 from sparsegs.io import rows, text
 from sparsegs.io.relationships import holds_relationships
@@ -29,6 +29,7 @@ SPARE_BYTES = 1 << 30
 SECONDS_A_FILE = 20
 PIECES = [
     *(bytes([byte]) for byte in b"\n\r\t ,;|\"'#.:/-+012359eNA_(\0\xff\x1a"),
+    *(bytes([byte]) for byte in b"\x01\x07\x11\x13\x15\x21\x7f\x80\x81\xf1\xf7"),
     *(b"-1", b"0.5", b"1e999", b"9" * 30, b"0/0/0/1", b"GT:DS", b"DS", b"FID", b"IID", b"#CHROM"),
     *(b"marker", b"pos", b"_HET", "²".encode(), "\u2028".encode(), "\u00a0".encode()),
 ]
@@ -42,6 +43,8 @@ def mutate(data, rng):
         piece = rng.choice([b"", data[other : other + 40], *rng.sample(PIECES, 4)])
         if rng.random() < 0.15:
             data = data.replace(rng.choice(PIECES), piece[:3])
+        elif rng.random() < 0.3:  # in place, so that a binary file's lengths stay right
+            data = data[:other] + piece[:4] + data[other + len(piece[:4]) :]
         else:
             data = data[:start] + piece * rng.choice([1, 1, 1, 50]) + data[stop:]
     return data
@@ -64,6 +67,11 @@ def seeds(folder):
         yield path, [read_and_use]
     (folder / "a.gz").write_bytes(gzip.compress((folder / "0.txt").read_bytes()))
     yield folder / "a.gz", [read_and_use]
+    sites = ["GT 0/1 1|1 ./.", "GT:DP 1:300 0/1:. .", "DP:DS 1:0.5 70000:2 .", "GT 0/0/1 0 1/1"]
+    lines = [[1, 5, "rs", "A", "G" * 20, ".", ".", ".", *site.split()] for site in sites]
+    for count in (2, 3, 4):
+        vcf = write(folder / f"{count}.vcf", vcf_header("abc") + lines[:count], "\t")
+        yield to_bcf(vcf, compressed=count == 2), [read_and_use]
     readers = [read_relationships, read_phenotypes, lambda p: read_phenotypes(p, 3, genotypes=geno)]
     tables = ['FID IID y z\nf 007 1.5 "a b"\nf 7 -9 c\ng NA 2e1 c\n', "id;a;b\na;1,5;0\nb;0;2\n"]
     for k, table in enumerate(tables):
@@ -119,7 +127,7 @@ def test_the_fast_paths_agree_with_the_plain_one(calls, data):
     line = separator.join(labels + row).encode()
     dialect = rows.Dialect(calls, separator, 3, max(1, len(row)), lowest, stray_codes=(5,))
     packed, plain = (_core.parse_block(line, dialect, 0, [], np.dtype(t)) for t in ("u1", "f8"))
-    assert_array_equal(packed["faults"], plain["faults"])
+    assert packed["faults"] == plain["faults"]
     unpacked = _core.unpack(_core.Inputs.packed(packed["rows"], dialect.width), np.dtype("f8"))
     assert_array_equal(unpacked.T, plain["rows"])
 

@@ -8,6 +8,7 @@
 #include "convert.hpp"
 #include "files/fields.hpp"
 #include "files/packing.hpp"
+#include "files/site.hpp"
 #include "module.hpp"
 
 namespace sparsegs::bindings {
@@ -37,8 +38,14 @@ Dialect to_dialect(const py::object& source) {
                   source.attr("missing_numbers").cast<std::vector<double>>(),
                   source.attr("stray_codes").cast<std::vector<double>>(),
                   source.attr("position").cast<Index>()};
+  if (const py::object bcf = source.attr("bcf"); !bcf.is_none()) {
+    dialect.bcf = true;
+    dialect.call_key = bcf.attr("call_key").cast<Index>();
+    dialect.dosage_key = bcf.attr("dosage_key").cast<Index>();
+  }
   if (std::min<Index>({dialect.labels, dialect.width, dialect.ploidy}) < 0 ||
-      std::max(dialect.labels, dialect.width) > kMaxFields || dialect.position >= dialect.labels) {
+      std::max(dialect.labels, dialect.width) > kMaxFields || dialect.position >= dialect.labels ||
+      (dialect.bcf && dialect.labels <= parsing::kAlternatives)) {
     throw std::invalid_argument("labels, width, ploidy or position is out of range");
   }
   return dialect;
@@ -103,15 +110,31 @@ py::array_t<double> label_numbers(const Block& block, const Dialect& dialect, In
   return py::array_t<double>(static_cast<Index>(numbers.size()), numbers.data());
 }
 
-py::dict parse_block(const py::buffer& source, const py::object& description, Index skip,
-                     const std::vector<Index>& wanted, const py::dtype& dtype, int threads) {
-  const py::buffer_info buffer = source.request();
+std::string_view to_bytes(const py::buffer_info& buffer) {
   if (buffer.ndim != 1 || buffer.itemsize != 1 || buffer.strides[0] != 1) {
     throw std::invalid_argument("expected contiguous bytes");
   }
-  const std::string_view text(static_cast<const char*>(buffer.ptr), buffer.size);
+  return {static_cast<const char*>(buffer.ptr), static_cast<size_t>(buffer.size)};
+}
+
+// The kind, the line's number, the call's number, the line's text and the cell's.
+py::tuple to_fault(const Line& line, const Dialect& dialect) {
+  static const std::map<Outcome, std::string> kinds = {
+      {Outcome::kFewFields, "fields"},      {Outcome::kManyFields, "fields"},
+      {Outcome::kNotACall, "call"},         {Outcome::kOutOfRange, "range"},
+      {Outcome::kFractional, "fractional"}, {Outcome::kHigherPloidy, "ploidy"},
+      {Outcome::kNoCalls, "no calls"},      {Outcome::kDamaged, "damaged"}};
+  return py::make_tuple(kinds.at(line.outcome), line.number, line.column,
+                        py::bytes(dialect.bcf ? "" : line.text), py::bytes(line.cell));
+}
+
+py::dict parse_block(const py::buffer& source, const py::object& description, Index skip,
+                     const std::vector<Index>& wanted, const py::dtype& dtype, int threads) {
+  const py::buffer_info buffer = source.request();
+  const std::string_view text = to_bytes(buffer);
   const Dialect dialect = to_dialect(description);
-  Block block = parsing::split_lines(text, skip, dialect);
+  Block block = dialect.bcf ? parsing::split_records(text, dialect)
+                            : parsing::split_lines(text, skip, dialect);
   py::dict result;
   if (dtype.equal(py::dtype::of<std::uint8_t>())) {
     const Index bytes = packing::packed_bytes(dialect.width);
@@ -123,7 +146,7 @@ py::dict parse_block(const py::buffer& source, const py::object& description, In
   } else {
     throw std::invalid_argument("expected uint8, float32 or float64");
   }
-  std::vector<Index> faults;
+  py::list faults;
   std::string alleles;
   Index coded_missing = 0;
   Index relabelled = 0;
@@ -136,18 +159,13 @@ py::dict parse_block(const py::buffer& source, const py::object& description, In
     } else if (line.outcome == Outcome::kManyAlleles) {
       ++many_alleles;
     } else if (line.outcome != Outcome::kEmpty) {
-      // The default cell and VCF's implied "." lie outside the text; neither is ever at fault.
-      const Index cell = line.cell.empty() ? 0 : line.cell.data() - text.data();
-      faults.insert(faults.end(),
-                    {static_cast<Index>(line.outcome), line.number, line.column,
-                     line.text.data() - text.data(), static_cast<Index>(line.text.size()), cell,
-                     static_cast<Index>(line.cell.size())});
+      faults.append(to_fault(line, dialect));
     }
   }
-  result["labels"] = label_columns(block, dialect, wanted, text.find('"') != text.npos);
+  result["labels"] =
+      label_columns(block, dialect, wanted, !dialect.bcf && text.find('"') != text.npos);
   if (dialect.position >= 0) result["positions"] = label_numbers(block, dialect, dialect.position);
-  result["faults"] =
-      py::array_t<Index>({static_cast<Index>(faults.size() / 7), Index{7}}, faults.data());
+  result["faults"] = faults;
   result["lines"] = block.line_count;
   result["alleles"] = alleles;
   result["coded_missing"] = coded_missing;
@@ -161,11 +179,10 @@ py::dict parse_block(const py::buffer& source, const py::object& description, In
 void bind_parsing(py::module_& module) {
   module.def("parse_block", &parse_block, py::arg("text"), py::arg("dialect"), py::arg("skip"),
              py::arg("wanted"), py::arg("dtype"), py::arg("threads") = 0);
-  const auto code = [](Outcome outcome) { return static_cast<int>(outcome); };
-  module.attr("PARSE_FAULTS") = std::map<int, std::string>{
-      {code(Outcome::kFewFields), "fields"},      {code(Outcome::kManyFields), "fields"},
-      {code(Outcome::kNotACall), "call"},         {code(Outcome::kOutOfRange), "range"},
-      {code(Outcome::kFractional), "fractional"}, {code(Outcome::kHigherPloidy), "ploidy"}};
+  module.def(
+      "whole_bcf_records",
+      [](const py::buffer& source) { return parsing::whole_records(to_bytes(source.request())); },
+      py::arg("bytes"));
 }
 
 }  // namespace sparsegs::bindings

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "files/packing.hpp"
-#include "files/row_parser.hpp"
+#include "files/site.hpp"
 
 namespace sparsegs::parsing {
 namespace {
@@ -13,7 +13,6 @@ using Byte = std::uint8_t;
 
 constexpr Index kTaskBytes = 1 << 16;
 constexpr Index kHapMapAlleles = 1;
-constexpr Index kVcfAlternatives = 4;
 
 // Takes fields that are a single 0, 1 or 2, four at a time.
 Index run_of_counts(Fields& fields, Byte* cells, Index limit) {
@@ -108,6 +107,10 @@ bool parse_string(RowParser<Cell>& row, Index size) {
 template <class Cell>
 void parse_line(const Dialect& dialect, Line& line, std::string_view* labels, Cell* cells) {
   RowParser<Cell> row{dialect, line, cells};
+  if (dialect.bcf) {
+    parse_bcf(row, labels[kAlternatives]);
+    return;
+  }
   if (Fields(row.fields).exhausted()) {
     line.outcome = Outcome::kEmpty;
     return;
@@ -121,7 +124,8 @@ void parse_line(const Dialect& dialect, Line& line, std::string_view* labels, Ce
       return;
     }
     labels[k] = last = *field;
-    if (k == (dialect.calls == Calls::kLetters ? kHapMapAlleles : kVcfAlternatives)) alleles = last;
+    if (k == (dialect.calls == Calls::kLetters ? kHapMapAlleles : Index{kAlternatives}))
+      alleles = last;
   }
   switch (dialect.calls) {
     case Calls::kNumbers:
@@ -185,6 +189,7 @@ void parse_lines(Block& block, const Dialect& dialect, Cell* out, const Workers&
     for (Index i = begin; i < end; ++i) {
       Line& line = block.lines[i];
       auto* labels = block.labels.data() + std::max<Index>(line.row, 0) * dialect.labels;
+      if (line.outcome != Outcome::kRow) continue;
       if (line.row < 0) {
         const bool empty = Fields(line.text, dialect.separator).exhausted();
         line.outcome = empty ? Outcome::kEmpty : Outcome::kFewFields;

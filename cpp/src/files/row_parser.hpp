@@ -49,17 +49,22 @@ struct RowParser {
     return true;
   }
 
-  /// Stores `scale` times the number in `cell`, after the checks for missing codes and range.
-  bool store_number(Index column, std::string_view cell, double scale = 1) {
-    constexpr double kRoundingSlack = 0.01;
+  bool store_number(Index column, std::string_view cell) {
     const auto number = to_number(cell);
-    if (!number) {
-      return is_missing_word(cell) ? store_missing(column) : fail(Outcome::kNotACall, column, cell);
-    }
+    return number ? store_value(column, *number, cell) : store_word(column, cell);
+  }
+
+  bool store_word(Index column, std::string_view cell) {
+    return is_missing_word(cell) ? store_missing(column) : fail(Outcome::kNotACall, column, cell);
+  }
+
+  /// Stores `scale` times `number`, after the checks for missing codes and range.
+  bool store_value(Index column, double number, std::string_view cell, double scale = 1) {
+    constexpr double kRoundingSlack = 0.01;
     const auto listed = [&](const auto& codes) {
-      return std::find(codes.begin(), codes.end(), *number) != codes.end();
+      return std::find(codes.begin(), codes.end(), number) != codes.end();
     };
-    const double copies = *number * scale - dialect.lowest;
+    const double copies = number * scale - dialect.lowest;
     const double most = dialect.ploidy;
     const bool possible =
         most == 0 || (copies >= -kRoundingSlack && copies <= most + kRoundingSlack);
@@ -128,9 +133,5 @@ struct RowParser {
 /// Reads the calls of a HapMap line, whose labels have been consumed.
 template <class Cell>
 void parse_letters(RowParser<Cell>& row, std::string_view named_alleles);
-
-/// Reads the calls of a VCF line, whose labels have been consumed.
-template <class Cell>
-void parse_vcf(RowParser<Cell>& row, std::string_view alternatives, std::string_view format);
 
 }  // namespace sparsegs::parsing

@@ -1,26 +1,19 @@
 #include <cstring>
 
-#include "files/row_parser.hpp"
+#include "files/site.hpp"
 
 namespace sparsegs::parsing {
 namespace {
 
 using Byte = std::uint8_t;
 
-struct Call {
-  Index ploidy = 0;
-  Index copies = 0;
-  bool missing = false;
-  bool valid = true;
-};
-
-Call read_call(std::string_view text, char last_allele) {
+Call read_call(std::string_view text, int last_allele) {
   if (!text.empty() && (text[0] == '/' || text[0] == '|')) text.remove_prefix(1);  // VCF 4.4
   Call call{static_cast<Index>(text.size() + 1) / 2};
   call.valid = text.size() % 2 == 1;
   for (size_t k = 0; k < text.size(); ++k) {
     const char c = text[k];
-    const bool allele = c == '.' || (c >= '0' && c <= last_allele);
+    const bool allele = c == '.' || (c >= '0' && c <= '0' + last_allele);
     call.valid = call.valid && (k % 2 == 0 ? allele : c == '/' || c == '|');
     call.missing = call.missing || c == '.';
     call.copies += c == '1' ? 1 : 0;
@@ -48,7 +41,7 @@ Index find_key(std::string_view format, std::string_view key) {
   }
 }
 
-// The copies in three characters and the one after them, or more than kNoCall if these are not a
+// The copies in three characters and the one after them, or kUnusual if these are not a
 // diploid call followed by `after`.
 Byte diploid_call(const char* at, char after) {
   const auto first = static_cast<Byte>(at[0] - '0');
@@ -57,7 +50,7 @@ Byte diploid_call(const char* at, char after) {
   const bool missing = (at[0] == '.') & (at[2] == '.');
   const bool framed = ((at[1] == '/') | (at[1] == '|')) & (at[3] == after);
   const Byte copies = called ? first + second : kNoCall;
-  return framed & (called | missing) ? copies : 4;
+  return framed & (called | missing) ? copies : kUnusual;
 }
 
 // Takes diploid calls that have no further parts, a vector at a time.
@@ -110,16 +103,14 @@ void parse_vcf(RowParser<Cell>& row, std::string_view alternatives, std::string_
   const Index genotype = find_key(format, "GT");
   const Index dosage = find_key(format, "DS");
   if (genotype < 0 && dosage < 0) {
-    row.fail(Outcome::kNotACall, -1, format);
+    row.line.outcome = Outcome::kNoCalls;
     return;
   }
-  const bool dosages = genotype < 0 || (dosage >= 0 && row.dialect.calls == Calls::kVcfDosages);
-  const bool monomorphic = alternatives == ".";
-  const Index ploidy = row.dialect.ploidy;
+  Site<Cell> site(row, alternatives, genotype >= 0, dosage >= 0);
   const auto run = [&](Index i) -> Index {
     if constexpr (RowParser<Cell>::kBytes) {
       const auto take = format.size() == 2 ? run_of_bare_calls : run_of_annotated_calls;
-      if (genotype == 0 && !dosages && !monomorphic) {
+      if (genotype == 0 && !site.dosages && site.last_allele == 1) {
         return take(row.fields, row.cells + i, row.dialect.width - i);
       }
     }
@@ -127,15 +118,9 @@ void parse_vcf(RowParser<Cell>& row, std::string_view alternatives, std::string_
   };
   row.read_calls(run, [&](Index i, std::string_view cell) {
     const std::string_view text = genotype < 0 ? "." : part(cell, genotype);
-    const Call call = read_call(text, monomorphic ? '0' : '1');
-    if (!call.valid) return row.fail(Outcome::kNotACall, i, text);
-    if (call.ploidy > ploidy && !call.missing) return row.fail(Outcome::kHigherPloidy, i, text);
-    // A call of lower ploidy keeps its share of the allele: a haploid 1 counts as a homozygote.
-    const double scale =
-        call.missing ? 1 : static_cast<double>(ploidy) / static_cast<double>(call.ploidy);
-    if (dosages) return row.store_number(i, part(cell, dosage), scale);
-    if (call.missing) return row.store_missing(i);
-    return row.store(i, scale * static_cast<double>(call.copies), text);
+    return site.store(i, read_call(text, site.last_allele), text, [&](double scale) {
+      return site.store_dosage(i, part(cell, dosage), scale);
+    });
   });
 }
 

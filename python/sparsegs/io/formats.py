@@ -15,7 +15,7 @@ from .paths import PathLike, file_set
 from .plink import read_bed, read_pgen
 from .rows import MAX_PLOIDY
 from .text import first_lines, naming_faults, open_bytes
-from .vcf import BcfAsText, read_vcf
+from .vcf import is_bcf, read_bcf, read_vcf
 
 _TO_CONVERT = {".ped": "--pedmap", ".map": "--pedmap", ".tped": "--tfile", ".bgen": "--bgen"}
 
@@ -78,10 +78,9 @@ def _read_file(path: PathLike, options: Options) -> Contents:
     suffix = Path(path).suffix.lower()
     if suffix in _TO_CONVERT:
         raise ValueError(f"{path}: convert it first, with plink2 {_TO_CONVERT[suffix]} --make-bed")
-    if suffix == ".bcf":
-        with naming_faults(path):
-            return read_vcf(BcfAsText(path, options.vcf_field), options)  # type: ignore[arg-type]
     with open_bytes(path) as stream:
+        if is_bcf(stream):
+            return read_bcf(stream, options)
         sample = first_lines(stream)
         first = sample[0][1]
         if first.startswith("##fileformat=VCF") or any(_heads_vcf(line) for _, line in sample):

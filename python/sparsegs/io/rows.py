@@ -1,4 +1,4 @@
-"""Streaming the lines of a text file, through the C++ parser, into 2-bit rows or floats."""
+"""Streaming lines of text or BCF records, through the C++ parser, into 2-bit rows or floats."""
 
 from codecs import BOM_UTF8
 from collections import Counter
@@ -23,6 +23,14 @@ _BLOCK_BYTES = 1 << 21
 _MEMORY_STEP = 1 << 28
 
 
+class BcfLayout(NamedTuple):
+    """The byte at which records start, and the header's numbers for GT and DS (-1: none)."""
+
+    start: int
+    call_key: int
+    dosage_key: int
+
+
 @dataclass(frozen=True)
 class Dialect:
     """How to read a line; cpp/src/files/parsing.hpp describes the fields."""
@@ -37,6 +45,11 @@ class Dialect:
     missing_numbers: tuple[float, ...] = ()
     stray_codes: tuple[float, ...] = ()
     position: int = -1
+    bcf: BcfLayout | None = None
+
+    @property
+    def unit(self) -> str:
+        return "record" if self.bcf else "line"
 
 
 @dataclass
@@ -120,10 +133,13 @@ def _attempt(
     labels: list[list[str]] = [[] for _ in wanted]
     storage, alleles, positions, counts = bytearray(), [], [], Counter[str]()
     lines = count = 0
-    for text in _blocks(stream):
+    for text in _blocks(stream, dialect):
         block = _core.parse_block(text, dialect, skip - lines, wanted, dtype, threads(None))
-        for fault in _faults(block.pop("faults"), text, lines):
-            if not _is_remark(fault.text, dialect, header):
+        for kind, line, call, content, cell in block.pop("faults"):
+            fault = _Fault(
+                kind, lines + line + 1, call, content.decode(), cell.decode(errors="replace")
+            )
+            if dialect.bcf or not _is_remark(fault.text, dialect, header):
                 return fault
         rows = block.pop("rows")
         if (len(storage) + rows.nbytes) // _MEMORY_STEP > len(storage) // _MEMORY_STEP:
@@ -151,35 +167,27 @@ def _base_pairs(numbers: np.ndarray) -> np.ndarray:
     return whole * np.array_equal(whole, numbers)
 
 
-def _blocks(stream: Any) -> Iterator[memoryview]:
-    """The stream from its start, as runs of whole lines. Each view is valid until the next."""
-    stream.seek(0)
-    start = stream.read(len(BOM_UTF8)).removeprefix(BOM_UTF8)
+def _blocks(stream: Any, dialect: Dialect) -> Iterator[memoryview]:
+    """The stream as runs of whole lines or records. Each view is valid until the next."""
+    stream.seek(dialect.bcf.start if dialect.bcf else 0)
+    start = b"" if dialect.bcf else stream.read(len(BOM_UTF8)).removeprefix(BOM_UTF8)
     buffer, filled = bytearray(min(_BLOCK_BYTES, 1 << 17)), len(start)
     buffer[:filled] = start
     while count := stream.readinto(memoryview(buffer)[filled:]):
         filled += count
         grow = filled == len(buffer) < _BLOCK_BYTES  # small files are spared a large buffer
-        end = buffer.rfind(b"\n", 0, filled) + 1 or buffer.rfind(b"\r", 0, filled - 1) + 1
+        if dialect.bcf:
+            end = _core.whole_bcf_records(memoryview(buffer)[:filled])
+        else:
+            end = buffer.rfind(b"\n", 0, filled) + 1 or buffer.rfind(b"\r", 0, filled - 1) + 1
         yield memoryview(buffer)[:end]
         buffer[: filled - end] = buffer[end:filled]
         filled -= end
         if filled >= MAX_LINE_BYTES:
-            raise ValueError(f"a line is longer than {MAX_LINE_BYTES >> 20} MB")
+            raise ValueError(f"a {dialect.unit} is longer than {MAX_LINE_BYTES >> 20} MB")
         if grow or filled > len(buffer) // 2:
             buffer = buffer + bytes(len(buffer))
     yield memoryview(buffer)[:filled]
-
-
-def _faults(faults: np.ndarray, text: memoryview, lines_before: int) -> Iterator[_Fault]:
-    for kind, line, column, start, length, cell, cell_length in faults:
-        yield _Fault(
-            _core.PARSE_FAULTS[kind],
-            int(lines_before + line + 1),
-            int(column),
-            str(text[start : start + length], "utf-8"),
-            str(text[cell : cell + cell_length], "utf-8", "replace"),
-        )
 
 
 def _is_remark(line: str, dialect: Dialect, header: Sequence[str] | None) -> bool:
@@ -198,7 +206,7 @@ def _place(fault: _Fault, dialect: Dialect, header: Sequence[str] | None) -> str
         return f"{fault.cell!r} (line {fault.line}, marker {fault.column + 1})"
     column = dialect.labels + fault.column
     name = repr(header[column]) if header else column + 1
-    return f"{fault.cell[:40]!r} (line {fault.line}, column {name})"
+    return f"{fault.cell[:40]!r} ({dialect.unit} {fault.line}, column {name})"
 
 
 def _explain(fault: _Fault, dialect: Dialect, header: Sequence[str] | None) -> str:
@@ -209,13 +217,15 @@ def _explain(fault: _Fault, dialect: Dialect, header: Sequence[str] | None) -> s
             return f"line {fault.line} has {found:,} calls where others have {dialect.width:,}"
         expected = dialect.labels + dialect.width
         return f"line {fault.line} has {len(cells):,} fields where {expected:,} are expected"
+    if fault.kind == "damaged":
+        return f"record {fault.line} is damaged or cut short"
+    if fault.kind == "no calls":
+        return f"{dialect.unit} {fault.line} has neither GT nor DS"
     place = _place(fault, dialect, header)
     if fault.kind == "range":
         return (
             f"{place} is not a count from 0 to {dialect.ploidy}; correct it, or give "
             "--missing-call or --ploidy"
         )
-    if fault.column < 0:
-        return f"{place} has neither GT nor DS"
     expected_kind = {"letters": "a HapMap call", "GT": "a call of the site's alleles"}
     return f"{place} is not {expected_kind.get(dialect.calls, 'a number')}"

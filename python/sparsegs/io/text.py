@@ -37,15 +37,28 @@ _SAMPLE_COLUMNS = 64
 @contextmanager
 def open_bytes(path: PathLike, sheet: str | None = None) -> Iterator[IO[bytes]]:
     """Opens a plain, gzipped or .xlsx file as text bytes. Faults in it are raised with its name."""
-    suffix = Path(path).suffix.lower()
     with naming_faults(path):
-        if suffix == ".xlsx":
+        if Path(path).suffix.lower() == ".xlsx":
             yield io.BytesIO(sheet_as_text(path, sheet))
             return
-        with (igzip.open if suffix in (".gz", ".bgz") else open)(path, "rb") as stream:
-            if not stream.seekable():
+        with open(path, "rb") as file:
+            if not file.seekable():
                 raise ValueError("a pipe cannot be read twice; save it to a file first")
-            yield stream
+            if not file.peek().startswith(b"\x1f\x8b"):
+                yield file
+                return
+            _require_last_block(file)
+            with igzip.open(file) as stream:
+                yield stream
+
+
+def _require_last_block(file: io.BufferedReader) -> None:
+    """bgzip ends with an empty block. Without it, a file cut between blocks would seem whole."""
+    if (head := file.peek())[3:4] == b"\4" and head[12:14] == b"BC":
+        file.seek(-8, io.SEEK_END)
+        if any(file.read()):
+            raise EOFError("bgzip's closing block is missing (if the file is whole, gunzip it)")
+        file.seek(0)
 
 
 @contextmanager

@@ -1,25 +1,50 @@
 """VCF and BCF. The counted allele is ALT."""
 
 import io
-from collections.abc import Iterator
-from contextlib import closing
-from pathlib import Path
-from typing import IO, Any
-
-import numpy as np
+import re
+from typing import IO
 
 from ..markers import MarkerMap
 from .contents import Contents, Options
-from .paths import PathLike, import_extra
-from .rows import Dialect, read_rows
-from .text import WHITESPACE, numbered_lines, split
+from .rows import BcfLayout, Dialect, read_rows
+from .text import MAX_LINE_BYTES, WHITESPACE, numbered_lines, split
 
 _FIXED_COLUMNS = 9
-_DIPLOID_CALLS = np.frombuffer(b"\t0/0\t0/1\t1/1\t./.", np.uint32)
+_DEFINITION = re.compile(r"^##(contig|FILTER|INFO|FORMAT)=(<.*)", re.MULTILINE)
+_ATTRIBUTE = re.compile(r'[<,] *(\w+)=("(?:[^"\\]|\\.)*+"|[^,>]*)')
 
 
 def read_vcf(stream: IO[bytes], options: Options) -> Contents:
-    number, line, has_dosages = _find_header(stream)
+    return _read_sites(stream, stream, options)
+
+
+def is_bcf(stream: IO[bytes]) -> bool:
+    stream.seek(0)
+    return stream.read(4) in (b"BCF\2", b"BCF\4")  # the second is version 1
+
+
+def read_bcf(stream: IO[bytes], options: Options) -> Contents:
+    stream.seek(0)
+    magic, size = stream.read(5), int.from_bytes(stream.read(4), "little")
+    if magic != b"BCF\2\2":
+        raise ValueError("only version 2.2 of BCF can be read; convert the file to VCF")
+    if size > MAX_LINE_BYTES or len(head := stream.read(size)) < size:
+        raise ValueError("the BCF header is damaged or cut short")
+    head = head.partition(b"\0")[0]
+    contigs, keys = _dictionaries(head.decode())
+    layout = BcfLayout(stream.tell(), keys.get("GT", -1), keys.get("DS", -1))
+    names = {str(number): name for name, number in contigs.items()}
+    return _read_sites(stream, io.BytesIO(head), options, layout, names)
+
+
+def _read_sites(
+    stream: IO[bytes],
+    head: IO[bytes],
+    options: Options,
+    bcf: BcfLayout | None = None,
+    contigs: dict[str, str] | None = None,
+) -> Contents:
+    number, line, has_dosages = _find_header(head)
     separator = "\t" if "\t" in line else WHITESPACE
     header = split(line.rstrip(), separator)
     if len(header) <= _FIXED_COLUMNS:
@@ -33,9 +58,14 @@ def read_vcf(stream: IO[bytes], options: Options) -> Contents:
         ploidy=options.ploidy or 2,
         missing_words=(".", "nan"),
         position=1,
+        bcf=bcf,
     )
     rows = read_rows(stream, dialect, number, [2, 0, 4, 3], header)
     names, chromosomes, *alleles = rows.labels
+    if contigs is not None:
+        if unknown := set(chromosomes) - contigs.keys():
+            raise ValueError(f"a record is on contig {min(unknown)}, which the header lacks")
+        chromosomes = [contigs[key] for key in chromosomes]
     markers = MarkerMap(len(names), names, chromosomes, rows.positions, *alleles)
     notes = rows.notes()
     if has_dosages and options.vcf_field is None:
@@ -53,45 +83,17 @@ def _find_header(stream: IO[bytes]) -> tuple[int, str, bool]:
     raise ValueError("there is no #CHROM line")
 
 
-class BcfAsText(io.RawIOBase):
-    """A BCF file as a stream of VCF text, so that one parser gives calls their meaning."""
-
-    def __init__(self, path: PathLike, field: str | None) -> None:
-        self._field = field
-        self._cyvcf2, self._path = import_extra("cyvcf2", "bcf"), Path(path).resolve(strict=True)
-        self.seek(0)
-
-    def _lines(self) -> Iterator[bytes]:
-        try:
-            with closing(self._cyvcf2.VCF(str(self._path), gts012=True, strict_gt=True)) as records:
-                yield records.raw_header.encode()
-                yield from map(self._line, records)
-        except Exception as error:  # cyvcf2 raises nothing narrower
-            raise ValueError(f"not a readable BCF file ({error})") from None
-
-    def _line(self, record: Any) -> bytes:
-        plain = len(record.ALT) == 1 and "GT" in record.FORMAT and record.ploidy == 2
-        if not plain or self._field == "DS":
-            return str(record).encode()
-        # htslib's own formatting of every sample would take most of the time.
-        site = record.CHROM, record.POS, record.ID or ".", record.REF, record.ALT[0]
-        labels = "\t".join(map(str, (*site, ".", ".", ".", "GT")))
-        return labels.encode() + _DIPLOID_CALLS.take(record.gt_types).tobytes() + b"\n"
-
-    def readable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = 0) -> int:
-        """Goes back to the start, which is all that the readers ask for."""
-        self._pending, self._source = memoryview(b""), self._lines()
-        return 0
-
-    def readinto(self, buffer: Any) -> int:
-        filled = 0
-        while filled < len(buffer):
-            self._pending = self._pending or memoryview(next(self._source, b""))
-            if not (count := min(len(self._pending), len(buffer) - filled)):
-                break
-            buffer[filled : filled + count] = self._pending[:count]
-            self._pending, filled = self._pending[count:], filled + count
-        return filled
+def _dictionaries(head: str) -> tuple[dict[str, int], dict[str, int]]:
+    """The numbers by which a BCF's records refer to contigs, and to all other names."""
+    contigs: dict[str, int] = {}
+    keys = {"PASS": 0}
+    for kind, definition in _DEFINITION.findall(head):
+        attributes = dict(_ATTRIBUTE.findall(definition))
+        numbers = contigs if kind == "contig" else keys
+        number = attributes.get("IDX", str(len(numbers)))
+        if "ID" not in attributes or not re.fullmatch("[0-9]{1,10}", number):
+            raise ValueError(f"the BCF header is damaged at ##{kind}={definition[:40]}")
+        numbers.setdefault(attributes["ID"], int(number))
+    if any(len(set(numbers.values())) < len(numbers) for numbers in (contigs, keys)):
+        raise ValueError("the BCF header is damaged: it gives two names the same IDX")
+    return contigs, keys
