@@ -4,12 +4,14 @@ Only the chosen command is imported, and it imports NumPy and the models inside 
 """
 
 import argparse
+import gc
 import importlib
 import os
 import signal
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import NoReturn
 
 from .. import __version__
@@ -34,6 +36,17 @@ class _Parser(argparse.ArgumentParser):
 def say(message: object) -> None:
     """Tell the user something that is not a result."""
     print(message, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """For loading large libraries. Their objects stay, so the collector need never visit them."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -2,7 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
-from . import say
+from . import importing, say
 from .data import add_genotype_arguments, input_files, load_genotypes
 
 
@@ -13,9 +13,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    from ..genotypes import Genotypes
-    from ..io.output import refuse_overwrite
-    from ..io.plink import bed_paths, write_bed
+    with importing():
+        from ..genotypes import Genotypes
+        from ..io.output import refuse_overwrite
+        from ..io.plink import bed_paths, write_bed
 
     refuse_overwrite(bed_paths(args.out), input_files(args))
     geno = load_genotypes(args, relationships=False)

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from . import data, options, say
+from . import data, importing, options, say
 from .fit import fit_traits
 from .outputs import check_outputs
 
@@ -26,9 +26,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..validation.checkpoints import Checkpoints
-    from ..validation.cross_validation import contestants
-    from ..validation.folds import run_studies
+    with importing():
+        from ..validation.checkpoints import Checkpoints
+        from ..validation.cross_validation import contestants
+        from ..validation.folds import run_studies
 
     models = options.build_models(args)
     given = args.fold_column or (None if args.folds.isdecimal() else args.folds)

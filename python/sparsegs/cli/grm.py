@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from . import say
+from . import importing, say
 from .data import add_genotype_arguments, input_files, load_genotypes
 
 if TYPE_CHECKING:
@@ -37,9 +37,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..io.gcta import gcta_files, write_grm
-    from ..io.marker_values import read_frequencies, read_weights
-    from ..io.output import refuse_overwrite
+    with importing():
+        from ..io.gcta import gcta_files, write_grm
+        from ..io.output import refuse_overwrite
 
     as_table = Path(args.out).suffix.lower() in _TABLE_SUFFIXES
     if args.training and not as_table:
@@ -52,10 +52,15 @@ def run(args: argparse.Namespace) -> None:
     options = {
         "center": args.center,
         "standardize": args.standardize,
-        "frequencies": read_frequencies(args.frequencies, training) if args.frequencies else None,
-        "weights": read_weights(args.marker_weights, training) if args.marker_weights else None,
         "n_jobs": args.threads,
     }
+    if args.frequencies or args.marker_weights:  # their readers need pandas
+        from ..io.marker_values import read_frequencies, read_weights
+
+        if args.frequencies:
+            options["frequencies"] = read_frequencies(args.frequencies, training)
+        if args.marker_weights:
+            options["weights"] = read_weights(args.marker_weights, training)
     # Filters choose the training markers; the others then only have to supply those.
     geno = _load(args, min_maf=0, min_call_rate=0) if args.training else training
     if as_table:

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from . import importing
+
 MODELS = {
     "mixed": "MixedSparseNet",
     "sparse": "SparseNet",
@@ -104,7 +106,8 @@ def build_models(args: argparse.Namespace) -> dict[str, Any]:
     models, unused = {}, {f"--{name}" for name in given} | {f"--set {n}" for n, _ in args.set}
     for kind in kinds:
         for hidden in args.hidden or [None]:
-            model = getattr(sparsegs, MODELS[kind])()
+            with importing():
+                model = getattr(sparsegs, MODELS[kind])()
             own = model.get_params()
             for option, value in (given | ({"hidden": hidden} if hidden else {})).items():
                 for name in own.keys() & _PARAMETERS[option]:

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from . import data, say
+from . import data, importing, say
 from .options import positive
 from .outputs import check_outputs
 
@@ -23,12 +23,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    import pandas as pd
-    from threadpoolctl import threadpool_limits
+    with importing():
+        import pandas as pd
+        from threadpoolctl import threadpool_limits
 
-    from ..io.output import write_table
-    from ..models.records import sample_names
-    from ..persistence import load_model
+        from ..io.output import write_table
+        from ..models.records import sample_names
+        from ..persistence import load_model
 
     inputs = [args.model, *data.input_files(args), *filter(None, [args.covariates])]
     check_outputs([Path(args.out)], inputs)
