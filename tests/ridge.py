@@ -9,6 +9,9 @@ class Ridge(GenomicRegressor):
     def __init__(self, penalty=1.0):
         self.penalty = penalty
 
+    def summary(self):
+        return f"Ridge({self.penalty})"
+
     def _centred(self, X):
         return np.nan_to_num(np.asarray(X, dtype=float) - self.marker_means_)
 

@@ -82,6 +82,27 @@ def test_models_to_share_keep_nothing_for_each_individual(kind, tmp_path):
     assert b'"genotypes"' not in data
 
 
+def unusual_fits():
+    X, y = population(60, 20)
+    counts, G = np.asarray(X), sg.additive_grm(X)
+    labelled = pd.DataFrame(G, X.samples, X.samples)
+    yield "GBLUP", {"kernels": "precomputed"}, (G, y)
+    yield "MixedSparseNet", {"kernels": "precomputed"}, ({"G": labelled, "H": labelled**2}, y)
+    yield "GBLUP", {"kernels": ["dominance", "gaussian"]}, (sg.Genotypes(2 * counts, ploidy=4), y)
+    yield "GBLUP", {"form": "large"}, (counts - 1, y, None, {"age": y**2})
+    yield "GBLUP", {}, (1e-30 * counts + 5e-30, y)
+    yield "SparseNet", {}, (labelled, y)
+    yield "ExtendedSparseNet", {"inputs": "relationships"}, (counts - 1, y)
+    yield "ExtendedSparseNet", {}, (G, y, None, None, pd.DataFrame(G[:, :7]).add_prefix("d"))
+
+
+@pytest.mark.parametrize(("kind", "options", "arguments"), list(unusual_fits()))
+def test_the_trial_on_loading_passes_any_sound_model(kind, options, arguments, tmp_path):
+    model = make(kind, **options).fit(*arguments)
+    model.save(tmp_path / "m")
+    assert load_model(tmp_path / "m").summary() == model.summary()
+
+
 def save_to_a_full_disk(model, path, killed):
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL if killed else signal.SIG_IGN)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -114,21 +135,53 @@ def places(node):
         yield from places(node[key])
 
 
+def edited(folder, kind, change):
+    """A file with a right checksum, whose description `change` has worked on."""
+    data = (folder / f"{kind}.model").read_bytes()
+    end = PREFIX.size + PREFIX.unpack_from(data)[3]
+    description = json.loads(data[PREFIX.size : end])
+    change(list(places(description)))
+    return forge(folder / "crafted", json.dumps(description).encode(), data[end:])
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "value"),
+    [
+        ("SparseNet", "branches", None),
+        ("SparseNet", "intercept", float("nan")),
+        ("SparseNet", "coefs", []),
+        ("SparseNet", "ploidy_", 0.5),
+        ("ExtendedSparseNet", "dominance", "none"),
+        ("GBLUP", "factor", "high"),
+        ("GBLUP", "levels", ["f", "m", "x"]),
+        ("MixedSparseNet", "explained_", []),
+        ("MarkerEffectModel", "phenotype_mean_", [1, 2]),
+    ],
+)
+def test_a_model_that_could_not_predict_is_refused_on_loading(fresh, kind, name, value):
+    def change(nodes):
+        pairs = [parent for parent, key in nodes if key == 0 and parent[0] == name]
+        assert pairs
+        for pair in pairs:
+            pair[1] = value
+
+    with pytest.raises(ValueError, match="crafted is damaged"):
+        load_model(edited(fresh, kind, change))
+
+
 STRANGE = [None, True, -1, 0, 1, 2**31 - 1, 10**30, 1e308, "", "<U9", "|u1", "Branch", [], {}]
 
 
 @settings(max_examples=int(os.environ.get("SPARSEGS_FUZZ_EXAMPLES", 150)))
 @given(st.sampled_from(FILES), st.randoms(use_true_random=False))
 def test_a_rewritten_description_loads_or_is_refused(fresh, kind, random):
-    data = (fresh / f"{kind}.model").read_bytes()
-    end = PREFIX.size + PREFIX.unpack_from(data)[3]
-    description = json.loads(data[PREFIX.size : end])
-    nodes = list(places(description))
-    for _ in range(random.randint(1, 2)):
-        (parent, key), (other, other_key) = random.choice(nodes), random.choice(nodes)
-        copy = json.loads(json.dumps(other[other_key]))
-        parent[key] = json.loads(json.dumps(random.choice([*STRANGE, copy, copy])))
-    path = forge(fresh / "crafted", json.dumps(description).encode(), data[end:])
+    def change(nodes):
+        for _ in range(random.randint(1, 2)):
+            (parent, key), (other, other_key) = random.choice(nodes), random.choice(nodes)
+            copy = json.loads(json.dumps(other[other_key]))
+            parent[key] = json.loads(json.dumps(random.choice([*STRANGE, copy, copy])))
+
+    path = edited(fresh, kind, change)
     tracemalloc.start()
     try:
         outcome = type(load_model(path)).__name__
@@ -138,4 +191,4 @@ def test_a_rewritten_description_loads_or_is_refused(fresh, kind, random):
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
     assert outcome in FILES or outcome.startswith(f"{path} is damaged")
-    assert peak < 2**20 + 50 * len(data)
+    assert peak < 2**20 + 50 * (fresh / f"{kind}.model").stat().st_size

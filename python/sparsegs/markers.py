@@ -24,6 +24,8 @@ def text_array(labels: Any) -> np.ndarray:
     texts = labels.tolist() if hasattr(labels, "tolist") else list(labels)
     if not set(map(type, texts)) <= {str}:
         texts = list(map(str, texts))
+    elif type(labels) is np.ndarray and labels.dtype == object:
+        return labels.copy()
     return np.fromiter(texts, object, len(texts))
 
 

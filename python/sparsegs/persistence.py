@@ -12,17 +12,18 @@ import re
 import struct
 import sys
 import warnings
-import zlib
 from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
+from isal.isal_zlib import crc32
 
 import sparsegs
 
 from .genotypes import Genotypes
 from .io.output import atomic_write
 from .markers import MarkerMap
+from .trial import try_out
 
 FORMAT_VERSION = 1
 
@@ -30,6 +31,8 @@ _MAGIC = b"SPARSEGS"
 _PREFIX = struct.Struct("<8sIIQQ")  # magic, version, CRC-32 of the rest, JSON bytes, array bytes
 _ALIGNMENT = 64
 _DTYPE = re.compile(r"\|[biu]1|<[iuf][248]|<U[1-9]\d*")
+_KIND = re.compile(rb'"kind":\s*"(\w+)"')
+_PLAIN = {type(None), bool, int, float, str}
 _CLASSES: dict[str, type] = {}
 
 C = TypeVar("C", bound=type)
@@ -48,11 +51,12 @@ def save_model(model: Any, path: str | os.PathLike[str], private: bool = False) 
     """Write a model atomically. One that is `private` or holds genotypes is for its owner only."""
     writer = _Writer()
     description = {"kind": type(model).__name__, "by": sparsegs.__version__}
-    text = json.dumps(description | {"model": writer.encode(model)}).encode()
+    description["model"] = writer.encode(model)
+    text = json.dumps(description, check_circular=False, separators=(",", ":")).encode()
     text += b" " * (-(_PREFIX.size + len(text)) % _ALIGNMENT)
-    checksum = zlib.crc32(text)
+    checksum = crc32(text)
     for chunk in writer.chunks:
-        checksum = zlib.crc32(chunk, checksum)
+        checksum = crc32(chunk, checksum)
     size = sum(map(len, writer.chunks))
     private = private or writer.holds_genotypes
     with atomic_write(path, private=private) as file:
@@ -77,14 +81,15 @@ def load_model(path: str | os.PathLike[str]) -> Any:
     """Read a model written by `save`. A damaged, truncated or newer file raises ValueError."""
     text, arrays = _read_checked(path)
     try:
-        description = json.loads(text)
-        kind = description["kind"]
-        if kind in dir(sparsegs):
-            getattr(sparsegs, kind)  # importing a model registers its classes
-        model = _Reader(arrays).decode(description["model"])
+        if (kind := _KIND.search(text)) and kind[1].decode() in dir(sparsegs):
+            getattr(sparsegs, kind[1].decode())  # importing a model registers its classes
+        model = json.loads(text, object_hook=_Reader(arrays).decode)
         model._check_state()
-    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as e:
-        raise ValueError(f"{path} is damaged: {str(e)[:200]}") from e
+        try_out(model)
+    except MemoryError:
+        raise
+    except Exception as error:  # wrong contents can trip any code in any way
+        raise ValueError(f"{path} is damaged: {type(error).__name__}: {error!s:.200}") from error
     return model
 
 
@@ -106,7 +111,7 @@ def _read_checked(path: str | os.PathLike[str]) -> tuple[bytes, np.ndarray]:
             fault = "truncated" if actual < expected else "damaged"
             raise ValueError(f"{path} is {fault}: it has {actual} bytes and should have {expected}")
         text, arrays = file.read(text_size), np.fromfile(file, np.uint8)
-    if version < 1 or zlib.crc32(arrays.data, zlib.crc32(text)) != checksum:
+    if version < 1 or crc32(arrays.data, crc32(text)) != checksum:
         raise ValueError(f"{path} is damaged: its checksum does not match its contents")
     return text, arrays
 
@@ -119,21 +124,23 @@ class _Writer:
         self.holds_genotypes = False
 
     def encode(self, value: Any) -> Any:
+        if type(value) in _PLAIN:
+            return value
         match value:
-            case np.generic():
-                return value.item()
-            case None | bool() | int() | float() | str():
-                return value
             case list():
                 return [self.encode(item) for item in value]
+            case np.ndarray() | pd.Series():
+                return self._array(np.asarray(value))
+            case np.generic():
+                return value.item()
+            case int() | float() | str():
+                return value
             case np.random.RandomState():  # a parameter whose state has moved on since the fit
                 return None
             case tuple() | range():
                 return {"tuple": self.encode(list(value))}
             case dict():
-                return {"dict": [self.encode(list(pair)) for pair in value.items()]}
-            case np.ndarray() | pd.Series():
-                return self._array(np.asarray(value))
+                return {"dict": [[self.encode(k), self.encode(v)] for k, v in value.items()]}
             case pd.DataFrame():
                 return {"frame": self.encode({name: value[name].to_numpy() for name in value})}
             case Genotypes():  # without identifiers, which prediction does not need
@@ -150,7 +157,8 @@ class _Writer:
 
     def _array(self, array: np.ndarray) -> Any:
         if array.dtype.kind in "OT" and array.ndim == 1:
-            return {"objects": self.encode(array.tolist())}
+            items = array.tolist()  # mostly marker names, which need no visit
+            return {"objects": items if set(map(type, items)) <= _PLAIN else self.encode(items)}
         dtype = array.dtype.newbyteorder("<")
         if not _DTYPE.fullmatch(dtype.str):
             raise ValueError(f"a model file cannot hold an array of {array.dtype}")
@@ -164,30 +172,28 @@ class _Reader:
     def __init__(self, arrays: np.ndarray) -> None:
         self.rest = arrays
 
-    def decode(self, node: Any) -> Any:
+    def decode(self, node: dict[str, Any]) -> Any:
+        """The value of a JSON object whose contents have been decoded already."""
         match node:
-            case None | bool() | int() | float() | str():
-                return node
-            case list():
-                return [self.decode(item) for item in node]
-            case {"tuple": list(items)}:
-                return tuple(self.decode(items))
-            case {"dict": list(pairs)}:
-                return dict(self.decode(pairs))
-            case {"objects": list(items)}:
-                return np.fromiter(self.decode(items), object, len(items))
             case {"array": [str(dtype), list(shape), "C" | "F" as order]}:
                 return self._array(dtype, shape, order)
-            case {"frame": columns}:
-                return pd.DataFrame({k: pd.Series(v) for k, v in self.decode(columns).items()})
-            case {"genotypes": list(parts)}:
-                calls, samples, marker_map, ploidy = self.decode(parts)
+            case {"dict": list(pairs)}:
+                return dict(pairs)
+            case {"object": [str(name), dict(state)]} if name in _CLASSES:
+                return _build(_CLASSES[name], state)
+            case {"tuple": list(items)}:
+                return tuple(items)
+            case {"objects": list(items)}:
+                return np.fromiter(items, object, len(items))
+            case {"frame": dict(columns)}:
+                return pd.DataFrame({name: pd.Series(values) for name, values in columns.items()})
+            case {"genotypes": [calls, samples, marker_map, ploidy]}:
                 if calls.size and calls.dtype == np.uint8:
                     return Genotypes.from_packed(calls, samples, None, marker_map)
                 if calls.size:
                     return Genotypes(calls, None, marker_map, ploidy=ploidy)
-            case {"object": [str(name), state]} if name in _CLASSES:
-                return _build(_CLASSES[name], self.decode(state))
+            case {"kind": _, "model": model}:
+                return model
         raise ValueError(f"it describes something unknown: {node!r:.60}")
 
     def _array(self, dtype: str, shape: list[int], order: Any) -> np.ndarray:

@@ -5,6 +5,7 @@ import re
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -13,6 +14,7 @@ from .paths import PathLike, companions, import_extra
 if TYPE_CHECKING:
     import pandas as pd
 
+_BUFFER_BYTES = 1 << 20
 # A lone sign and a signed number are harmless; anything else that starts so may be evaluated.
 _FORMULA = re.compile(r"(?![+-]?\d*\.?\d*\Z)\s*[=+\-@]|[\t\r]")
 
@@ -32,7 +34,7 @@ def atomic_write(path: PathLike, private: bool = False) -> Iterator[BinaryIO]:
     kept = stat.S_IMODE(target.stat().st_mode) if target.exists() else None
     mode = 0o600 if private or kept is not None else 0o666
     try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        with open(draft, "xb", _BUFFER_BYTES, opener=partial(os.open, mode=mode)) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())

@@ -1,0 +1,46 @@
+"""Trying a model that was read from a file, so that a broken one is refused before it is needed."""
+
+from typing import Any
+
+import numpy as np
+
+from .genotypes import Genotypes
+
+
+def try_out(model: Any) -> None:
+    """Uses the model on one made-up candidate. Raises whatever that raises."""
+    with np.errstate(all="ignore"):
+        X = _candidate(model)
+        results = [model.predict(X, **_further_arguments(model)), model.breeding_values(X)]
+        if hasattr(model, "reliabilities") and not model._takes_relationships():
+            results.append(model.reliabilities(X))
+        if model.covariate_coding_ is not None:
+            model.fixed_effects()
+        model.summary()
+    if not all(values.shape == (1,) and np.isfinite(values[0]) for values in results):
+        raise ValueError("it does not give one finite number for a candidate")
+
+
+def _candidate(model: Any) -> Any:
+    """Related to nobody, or without any call: valid whatever the scale of the training inputs."""
+    if model._takes_relationships():
+        predictor = model.solution_.predictor
+        return [_row(0, predictor.columns.width)] * len(predictor.duals)
+    X = np.full((1, model.n_features_in_), np.nan, np.float32)
+    return (
+        X if model.ploidy_ is None else Genotypes(X, None, model.marker_map_, ploidy=model.ploidy_)
+    )
+
+
+def _further_arguments(model: Any) -> dict[str, Any]:
+    arguments: dict[str, Any] = {}
+    if (coding := model.covariate_coding_) is not None:
+        arguments["covariates"] = {c.name: (c.levels or [0])[:1] for c in coding.covariates}
+    if hasattr(model, "branch_inputs_") and model.branch_inputs_.dominance == "given":
+        arguments["dominance"] = _row(np.nan, model.network_.branches[1].n_inputs)
+    return arguments
+
+
+def _row(value: float, width: int) -> np.ndarray:
+    """Takes no memory, since nothing has vouched for ``width``."""
+    return np.broadcast_to(np.float32(value), (1, width))
