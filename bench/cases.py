@@ -51,6 +51,9 @@ def reading() -> Iterator[Case]:
 
     bed = peer("bed-reader", "bed_reader", CHIP)
     yield case("read/bed", "read .bed", read("train.bed", CHIP), bed, memory(CHIP, 300))
+    labelled = peer("bed-reader", "bed_reader_labelled", SMALL)
+    title = "read .bed as float32, with labels"
+    yield case("read/bed-small", title, python("read_matrix", SMALL), labelled)
     for name, file, needs, against in [
         ("pgen", "calls.pgen", ("plink2", "pgenlib"), ()),
         ("bcf", "calls.bcf", ("plink2",), imported("--bcf FILE", "calls.bcf")),
@@ -192,6 +195,8 @@ def use() -> Iterator[Case]:
     yield case("predict/cpp", "predict with SparseNet", native("predict", MEDIUM), mlp)
     one, mlp = loaded("predict", "sparse", one=True), replace(mlp, options={"one": True})
     yield case("predict/one", "predict one animal with SparseNet", one, *beside(mlp, 1))
+    one, mlp = (replace(run, options={"one": True, "frame": True}) for run in (one, mlp))
+    yield case("predict/one-frame", "predict one animal from a data frame", one, mlp)
     line = "predict {earlier}/model {problem}/train.bed --out {out}/result.csv"
     run = command(line, MEDIUM, after=fit("sparse", MEDIUM))
     yield case("predict/command", "predict with SparseNet", run)

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 import sparsegs as sg
 from sparsegs import _core
@@ -22,6 +23,12 @@ def read(task: Task, file: str) -> Figures:
         return figures
     # Formats differ in the allele that they count.
     return figures | _deviation(abs(means - 1), abs(inputs(task.problem).means() - 1))
+
+
+def read_matrix(task: Task) -> Figures:
+    """A .bed as float32, with its labels."""
+    reader = sg.read_genotypes
+    return timed(task, lambda: np.asarray(reader(task.problem / "train.bed"), np.float32))[1]
 
 
 def grm(task: Task, effect: str = "additive", dtype: str = "float32") -> Figures:
@@ -68,10 +75,11 @@ def score(task: Task) -> Figures:
     return scores(task.problem, sg.load_model(task.out / "model").predict)
 
 
-def predict(task: Task, one: bool = False) -> Figures:
-    """The training individuals as they were read, or one of them as an array."""
+def predict(task: Task, one: bool = False, frame: bool = False) -> Figures:
+    """The training individuals as they were read, or one of them as an array or a frame."""
     model, X = sg.load_model(task.earlier / "model"), inputs(task.problem)
     X = np.asarray(X[:1], np.float32) if one else X
+    X = pd.DataFrame(X, columns=model.marker_map_.names) if frame else X
     return timed(task, lambda: model.predict(X))[1] | scores(task.problem, model.predict)
 
 

@@ -16,6 +16,19 @@ def bed_reader(task: Task) -> Figures:
     return timed(task, lambda: open_bed(task.problem / "train.bed").read(dtype="int8"))[1]
 
 
+def bed_reader_labelled(task: Task) -> Figures:
+    """The calls as float32, and the labels that sparsegs always reads."""
+    from bed_reader import open_bed
+
+    labels = ["fid", "iid", "sid", "chromosome", "bp_position", "allele_1", "allele_2"]
+
+    def read() -> Any:
+        bed = open_bed(task.problem / "train.bed")
+        return bed.read(), [getattr(bed, name) for name in labels]
+
+    return timed(task, read)[1]
+
+
 def pandas_read(task: Task, file: str, separator: str) -> Figures:
     return timed(task, lambda: pd.read_csv(task.problem / file, sep=separator))[1]
 
@@ -71,12 +84,14 @@ def mlp_fit(task: Task, hidden: tuple[int, ...]) -> Figures:
     return figures | scores(task.problem, lambda X: model.predict(np.asarray(X) - 1))
 
 
-def mlp_predict(task: Task, one: bool = False) -> Figures:
+def mlp_predict(task: Task, one: bool = False, frame: bool = False) -> Figures:
     """Its time does not depend on the weights, so the network is barely trained."""
     X, y = dense(task.problem), phenotypes(task.problem)
-    model = _mlp((5,), max_iter=1).fit(X[:50], y[:50])
-    X = X[:1].copy() if one else X
-    return timed(task, lambda: model.predict(X))[1]
+    parts: list[Any] = [X[:50], X[:1].copy() if one else X]
+    if frame:
+        parts = [pd.DataFrame(part, columns=inputs(task.problem).markers) for part in parts]
+    model, candidates = _mlp((5,), max_iter=1).fit(parts[0], y[:50]), parts[1]
+    return timed(task, lambda: model.predict(candidates))[1]
 
 
 def _mlp(hidden: tuple[int, ...], **parameters: Any) -> Any:

@@ -4,6 +4,7 @@
 #include <map>
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 #include "convert.hpp"
 #include "files/fields.hpp"
@@ -99,6 +100,18 @@ py::list label_columns(const Block& block, const Dialect& dialect, const std::ve
   return columns;
 }
 
+// An array of objects with each label as a plain `str`.
+py::array text_array(const py::list& labels) {
+  py::array texts(py::dtype("O"), static_cast<Index>(labels.size()));
+  auto** slots = static_cast<PyObject**>(texts.mutable_data());
+  for (Index i = 0; i < texts.size(); ++i) {
+    py::object label = labels[i];
+    if (PyUnicode_CheckExact(label.ptr()) == 0) label = py::str(py::handle(label));
+    Py_XDECREF(std::exchange(slots[i], label.release().ptr()));
+  }
+  return texts;
+}
+
 // One label of each row as a number; NaN where it is none.
 py::array_t<double> label_numbers(const Block& block, const Dialect& dialect, Index label) {
   std::vector<double> numbers;
@@ -179,6 +192,7 @@ py::dict parse_block(const py::buffer& source, const py::object& description, In
 void bind_parsing(py::module_& module) {
   module.def("parse_block", &parse_block, py::arg("text"), py::arg("dialect"), py::arg("skip"),
              py::arg("wanted"), py::arg("dtype"), py::arg("threads") = 0);
+  module.def("text_array", &text_array, py::arg("labels"));
   module.def(
       "whole_bcf_records",
       [](const py::buffer& source) { return parsing::whole_records(to_bytes(source.request())); },

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from . import _core
+
 _UNNAMED = ("", ".")
 UNKNOWN_ALLELES = frozenset({"", ".", "0", "N", "?"})
 
@@ -21,12 +23,7 @@ def text_array(labels: Any) -> np.ndarray:
     """Labels as a 1-D object array of ``str``, in which one long label costs the rest nothing."""
     if isinstance(labels, str) or getattr(labels, "ndim", 1) != 1:
         raise ValueError("labels must be a one-dimensional sequence")
-    texts = labels.tolist() if hasattr(labels, "tolist") else list(labels)
-    if not set(map(type, texts)) <= {str}:
-        texts = list(map(str, texts))
-    elif type(labels) is np.ndarray and labels.dtype == object:
-        return labels.copy()
-    return np.fromiter(texts, object, len(texts))
+    return _core.text_array(labels.tolist() if hasattr(labels, "tolist") else list(labels))
 
 
 def examples(labels: Any) -> str:

@@ -187,7 +187,8 @@ def _blocks(stream: Any, dialect: Dialect) -> Iterator[memoryview]:
             raise ValueError(f"a {dialect.unit} is longer than {MAX_LINE_BYTES >> 20} MB")
         if grow or filled > len(buffer) // 2:
             buffer = buffer + bytes(len(buffer))
-    yield memoryview(buffer)[:filled]
+    if filled:
+        yield memoryview(buffer)[:filled]
 
 
 def _is_remark(line: str, dialect: Dialect, header: Sequence[str] | None) -> bool:
