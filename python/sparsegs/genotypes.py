@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from . import _core
+from .coding import LOWEST_CODES, SLACK, lowest_code
 from .markers import MarkerMap, text_array
 
-# Imputation programs round their dosages, which can then end just outside [0, ploidy].
-_DOSAGE_SLACK = 0.01
 _BLOCK_VALUES = 1 << 22
 
 
@@ -96,11 +95,12 @@ class Genotypes:
     def _checked_dosages(self, values: np.ndarray) -> np.ndarray:
         low = np.fmin.reduce(values, axis=0, dtype=float, initial=np.inf)
         high = np.fmax.reduce(values, axis=0, dtype=float, initial=-np.inf)
-        centred = (low < -_DOSAGE_SLACK).any() and np.mean(low < 0) > np.mean(high > 1)
-        lowest = -1 if centred and self.ploidy == 2 else 0
-        outside = (low < lowest - _DOSAGE_SLACK) | (high > lowest + self.ploidy + _DOSAGE_SLACK)
-        if outside.any():
-            j = int(outside.argmax())
+        lowest = lowest_code(
+            low.min(initial=np.inf), high.max(initial=-np.inf), self.ploidy, certain=True
+        )
+        if lowest is None:  # blame a value outside the coding that more markers show
+            lowest = -int(self.ploidy == 2 and np.mean(low < -SLACK) > np.mean(high > 1 + SLACK))
+            j = int(((low < lowest - SLACK) | (high > lowest + self.ploidy + SLACK)).argmax())
             i = int(np.nanargmax(np.abs(values[:, j] - (lowest + self.ploidy / 2))))
             raise ValueError(
                 f"marker {self.markers[j]!r} has the value {values[i, j]:g} for sample "
@@ -246,11 +246,11 @@ def numeric_matrix(X: Any) -> np.ndarray:
     """``X`` as a 2-D array of real numbers, without a copy where it already is one."""
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(np.float64), np.nan)
-    values = np.asarray(X)
+    frame = hasattr(X, "iloc")
+    values = X.to_numpy() if frame else np.asarray(X)
     if values.dtype.kind not in "biufc":
         try:
-            nullable = hasattr(X, "iloc")
-            values = X.to_numpy(float, na_value=np.nan) if nullable else values.astype(float)
+            values = X.to_numpy(float, na_value=np.nan) if frame else values.astype(float)
         except (TypeError, ValueError) as error:
             raise ValueError(f"genotypes must be numbers: {error}") from None
     if values.ndim != 2 or values.dtype.kind == "c":
@@ -293,7 +293,7 @@ def require_distinct(identifiers: Any, source: object) -> None:
 
 def _pack(values: np.ndarray, threads: int = 0) -> tuple[np.ndarray, int] | None:
     """The packed form and the lowest code, if the values are all 0/1/2 or all -1/0/1."""
-    for lowest in (0, -1):
+    for lowest in LOWEST_CODES:
         packed = _core.pack(values, lowest, threads)
         if packed is not None:
             return packed, lowest

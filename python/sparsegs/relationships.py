@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from . import _core
 from .alignment import align
+from .coding import lowest_code
 from .genotypes import Genotypes, numeric_matrix
 from .resources import require_memory, threads
 
@@ -126,8 +127,8 @@ def _pair(X: Any, training: Any, ploidy: int | None) -> tuple[Genotypes, Genotyp
     """New and training individuals on one coding, with the training markers and alleles."""
     if ploidy in (None, 2) and not (isinstance(X, Genotypes) or isinstance(training, Genotypes)):
         # A few rows coded -1/0/1 may hold no -1, so the two arrays are judged together.
-        lowest = [np.fmin.reduce(numeric_matrix(a), axis=None, initial=0) for a in (X, training)]
-        if min(lowest) < -0.5:
+        low = min(np.fmin.reduce(numeric_matrix(a), axis=None, initial=0) for a in (X, training))
+        if lowest_code(low, low, certain=True) == -1:  # a 2 beside a -1 is then refused
             X, training = np.add(X, 1), np.add(training, 1)
     columns = _genotypes(training, ploidy)
     rows = _genotypes(X, columns.ploidy)

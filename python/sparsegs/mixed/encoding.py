@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
+from ..coding import lowest_code
 from ..genotypes import Genotypes, numeric_matrix
 from ..persistence import storable
 from .algebra import Array
@@ -66,9 +67,8 @@ class Reading:
             return cls(0.0, 1.0, X.ploidy)
         values = numeric_matrix(X)
         low, high = (float(f.reduce(values, axis=None)) for f in (np.fmin, np.fmax))
-        for lowest in (0.0, -1.0):
-            if not (low < lowest or high > lowest + 2) and not 0 < high - low < 0.5:
-                return cls(lowest, 1.0, 2)
+        if (lowest := lowest_code(low, high)) is not None:
+            return cls(float(lowest), 1.0, 2)
         return cls(low, (high / 2 - low / 2) or 1.0, 0)
 
     def calls(self, X: Any) -> Calls:

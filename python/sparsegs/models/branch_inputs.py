@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
+from ..coding import lowest_code
 from ..genotypes import Genotypes, core_inputs
 from ..persistence import storable
 from ..relationships import additive_grm, dominance_grm
@@ -36,13 +37,13 @@ class BranchInputs:
         if kind not in ("markers", "relationships"):
             raise ValueError(f"inputs must be 'markers' or 'relationships', got {kind!r}")
         derive = with_dominance and given is None
-        low, high = 0.0, 2.0
+        coding: int | None = 0
         if isinstance(X, np.ndarray) and (derive or kind == "relationships"):
-            low, high = value_range(X)
-        lowest = -1 if low < 0 else 0
+            coding = lowest_code(*value_range(X), certain=kind == "relationships")
+        lowest = coding or 0
         training = _genotypes(X, lowest) if kind == "relationships" else None
         reason = ""
-        if derive and (low < lowest or high > lowest + 2):
+        if derive and coding is None:
             reason = "X does not hold genotypes, and no dominance inputs were given"
             warnings.warn(f"only the additive network is fitted: {reason}", stacklevel=5)
         elif derive and not _core.Matrix(_heterozygosity(X, lowest)).deviations.any():
@@ -101,7 +102,16 @@ def _view(X: Any, threads: int) -> _core.Inputs:
 
 
 def _genotypes(X: Any, lowest: int) -> Genotypes:
-    return X if isinstance(X, Genotypes) else Genotypes(X - lowest if lowest else X)
+    """`X` on the training set's coding, whatever its own values would suggest."""
+    if isinstance(X, Genotypes):
+        return X
+    counts = X - lowest if lowest else X
+    if lowest_code(*value_range(counts), certain=True) == -1:
+        raise ValueError(
+            f"X has the value {np.nanmin(X):g}, but the training set was taken as coded "
+            f"{lowest}/{lowest + 1}/{lowest + 2}; give both as allele counts 0/1/2"
+        )
+    return Genotypes(counts)
 
 
 def _heterozygosity(X: Any, lowest: int) -> _core.Inputs:
