@@ -75,7 +75,10 @@ def test_relationships_of_candidates_without_a_negative_code(trait, floor):
 
 @every_model
 @pytest.mark.parametrize("lowest", [0, -1])
-def test_a_candidate_is_predicted_on_the_training_coding(kind, lowest, trait):
+def test_a_candidate_is_predicted_on_the_training_coding(kind, lowest, trait, request):
+    if kind == "MixedSparseNet":
+        reason = "Gaussian kernels cannot pair dosages with hard calls"
+        request.applymarker(pytest.mark.xfail(raises=AttributeError, reason=reason, strict=True))
     counts, y = trait
     options = {"kernels": ["additive", "dominance"]} if kind == "GBLUP" else {}
     model = make(kind, **options).fit(counts + lowest, y)

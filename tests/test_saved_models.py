@@ -91,6 +91,8 @@ def unusual_fits():
     yield "GBLUP", {"kernels": ["dominance", "gaussian"]}, (sg.Genotypes(2 * counts, ploidy=4), y)
     yield "GBLUP", {"form": "large"}, (counts - 1, y, None, {"age": y**2})
     yield "GBLUP", {}, (1e-30 * counts + 5e-30, y)
+    yield "MixedSparseNet", {}, (sg.Genotypes(0.9 * counts), y)
+    yield "GBLUP", {}, (0.9 * counts - 1, y)
     yield "SparseNet", {}, (labelled, y)
     yield "ExtendedSparseNet", {"inputs": "relationships"}, (counts - 1, y)
     yield "ExtendedSparseNet", {}, (G, y, None, None, pd.DataFrame(G[:, :7]).add_prefix("d"))
