@@ -1,5 +1,7 @@
 """Small genotype sets, and plain writers of every text format."""
 
+import gzip
+
 import cyvcf2
 import numpy as np
 from numpy.testing import assert_array_equal
@@ -94,10 +96,12 @@ def to_bcf(vcf, compressed=True):
     for contig in sorted({line.split()[0] for line in vcf.read_text("utf-8").splitlines()}):
         if not contig.startswith("#"):
             source.add_to_header(f"##contig=<ID={contig}>")
-    writer = cyvcf2.Writer(path := vcf.with_suffix(".bcf"), source, "wb" if compressed else "wbu")
+    writer = cyvcf2.Writer(path := vcf.with_suffix(".bcf"), source, "wb")
     for record in source:
         assert writer.write_record(record) == 0
     writer.close()
+    if not compressed:
+        path.write_bytes(gzip.decompress(path.read_bytes()))
     return path
 
 

@@ -144,6 +144,16 @@ def test_published_files_fit_and_predict(run, shared, tmp_path, folder, genotype
     assert list(predicted.index) == list(read_genotypes(paths).samples)
 
 
+@pytest.mark.parametrize("command", ["convert", "grm"])
+def test_commands_without_tables_need_no_pandas(command, tmp_path):
+    write_bed(population(), tmp_path / "herd")
+    code = (
+        "import sys; from sparsegs.cli import main; "
+        f"sys.exit(main(['{command}', 'herd.bed', '--out', 'new']) or 'pandas' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code], cwd=tmp_path).returncode == 0
+
+
 def test_help_needs_neither_numpy_nor_pandas():
     code = (
         "import sys, sparsegs.cli.convert, sparsegs.cli.inspect; sys.exit('numpy' in sys.modules)"

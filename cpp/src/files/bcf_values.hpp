@@ -68,10 +68,10 @@ struct Vectors {
 /// Takes values from the front of some bytes. After a fault it gives only empty ones.
 class Cursor {
  public:
-  explicit Cursor(std::string_view bytes) : rest_(bytes) {}
+  explicit Cursor(std::string_view bytes) : at_(bytes.data()), end_(at_ + bytes.size()) {}
 
   [[nodiscard]] bool sound() const { return sound_; }
-  [[nodiscard]] bool finished() const { return sound_ && rest_.empty(); }
+  [[nodiscard]] bool finished() const { return sound_ && at_ == end_; }
 
   /// A type, and then `count` vectors of it.
   Vectors vectors(Index count) {
@@ -105,15 +105,16 @@ class Cursor {
     Index bytes = type == kInt8 || type == kChar ? 1 : 0;
     if (type == kInt16) bytes = 2;
     if (type == kInt32 || type == kFloat) bytes = 4;
-    sound_ = sound_ && (bytes > 0 || (type == kNone && size == 0)) &&
-             bytes * size * count <= static_cast<Index>(rest_.size());
+    sound_ =
+        sound_ && (bytes > 0 || (type == kNone && size == 0)) && bytes * size * count <= end_ - at_;
     if (!sound_) return {};
-    const Vectors values{type, size, rest_.data()};
-    rest_.remove_prefix(bytes * size * count);
+    const Vectors values{type, size, at_};
+    at_ += bytes * size * count;
     return values;
   }
 
-  std::string_view rest_;
+  const char* at_;
+  const char* end_;
   bool sound_ = true;
 };
 
