@@ -84,8 +84,8 @@ def relationships() -> Iterator[Case]:
 
     title, product = "additive GRM, float32", numpy(CHIP, 35)
     over_numpy, over_plink = (5, 15) if "avx512-popcount" in variants() else (2, 2)
-    # The kernel loads one byte from its tables for each pair of individuals and four markers.
-    loads = share(LIMITS, "cache", CHIP.samples**2 / 2 * CHIP.markers / 4)
+    # The kernel loads one byte from its tables for two pairs of individuals and three markers.
+    loads = share(LIMITS, "cache", CHIP.samples**2 / 2 * CHIP.markers / 6)
     against = (*beside(product, over_numpy), *beside(plink_grm(CHIP, 60), over_plink), loads)
     yield case("grm/medium", title, python("grm", CHIP, 6), *against)
     incomplete = python("grm", replace(CHIP, missing_rate=0.02), 11)
@@ -97,8 +97,19 @@ def relationships() -> Iterator[Case]:
     yield case("grm/float64", "additive GRM, float64", double, numpy(UNRELATED, 5, dtype="float64"))
     dominance = python("grm", UNRELATED, effect="dominance")
     yield case("grm/dominance", "dominance GRM, float32", dominance, usual)
-    flops = share(LIMITS, "arithmetic", UNRELATED.samples**2 * UNRELATED.markers)
-    yield case("grm/dosages", title, python("grm", replace(UNRELATED, dosages=True)), usual, flops)
+    standardized = python("grm", UNRELATED, standardize=True)
+    yield case("grm/standardized", "standardised additive GRM, float32", standardized, usual)
+    # Strassen's method leaves 7/8 of the multiply-adds. On decimals each takes 4 bytes of integer
+    # operations: two additions, a multiplication and an addition of 32 bytes serve 32 of them.
+    dosages = replace(UNRELATED, dosages=True)
+    products = 7 / 8 * dosages.samples**2 / 2 * dosages.markers
+    integers = share(LIMITS, "integer", 4 * products)
+    yield case("grm/dosages", title, python("grm", dosages), usual, integers)
+    floats, flops = (
+        python("grm", dosages, unrounded=True),
+        share(LIMITS, "arithmetic", 2 * products),
+    )
+    yield case("grm/unrounded", f"{title}, dosages not rounded", floats, usual, flops)
     line = command("grm {problem}/train.bed --out {out}/result", UNRELATED)
     yield case("grm/command", "additive GRM, file to file", line, plink_grm(UNRELATED, 3))
     yield case("grm/cpp", title, native("grm", UNRELATED), usual)

@@ -31,15 +31,26 @@ def read_matrix(task: Task) -> Figures:
     return timed(task, lambda: np.asarray(reader(task.problem / "train.bed"), np.float32))[1]
 
 
-def grm(task: Task, effect: str = "additive", dtype: str = "float32") -> Figures:
+def grm(
+    task: Task,
+    effect: str = "additive",
+    dtype: str = "float32",
+    standardize: bool = False,
+    unrounded: bool = False,
+) -> Figures:
+    """`unrounded` moves dosages off their two decimals."""
     X, build = inputs(task.problem), getattr(sg, f"{effect}_grm")
-    matrix, figures = timed(task, lambda: build(X, dtype=dtype))
+    if unrounded:
+        X /= 1.0001
+    matrix, figures = timed(task, lambda: build(X, dtype=dtype, standardize=standardize))
     counts = np.asarray(X[:_CHECKED], float)
     p = (X.means() if isinstance(X, sg.Genotypes) else X.mean(axis=0, dtype=float)) / 2
     h = 2 * p * (1 - p)
     Z, variance = (counts - 2 * p, h) if effect == "additive" else ((counts == 1) - h, h * (1 - h))
     Z = np.nan_to_num(Z)
-    return figures | _deviation(matrix[:_CHECKED, :_CHECKED], Z @ Z.T / variance.sum())
+    weights = (variance > 0) / np.maximum(variance, 1e-30) if standardize else np.ones_like(p)
+    expected = Z * weights @ Z.T / (weights @ variance)
+    return figures | _deviation(matrix[:_CHECKED, :_CHECKED], expected)
 
 
 def product(task: Task, method: str, vectors: int = 5) -> Figures:

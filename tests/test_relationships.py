@@ -110,14 +110,62 @@ def test_wheat_equals_rrblup(shared):
 
 def test_narrow_sums_do_not_overflow(variant):
     X = np.repeat([[2.0], [2], [0], [0], [1]], 70_001, axis=1)
+    check("additive", X)
     X[4, ::9] = np.nan
     check("additive", X)
     check("additive", X, "float32", center=False)
 
 
-@pytest.mark.parametrize("kind", ["calls", "weighted", "dosages"])
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("effect", BUILDERS)
+def test_decimal_dosages_give_the_matrix_of_the_decimals(variant, effect, order):
+    X = np.random.default_rng(0).uniform(0, 2, (75, 1103)).round(3).copy(order)
+    for options in ({}, {"center": False}, {"training": 2 - X[:9]}, {"training": draw(9, 1103)}):
+        result, expected = BUILDERS[effect](X, **options), reference(effect, X, **options)
+        assert_allclose(result, expected, rtol=0, atol=5e-8)
+
+
+@pytest.mark.parametrize("ploidy", [1, 2, 4, 20, 21])
+def test_decimal_sums_do_not_overflow(variant, ploidy):
+    X = np.repeat(ploidy * (np.arange(70.0)[:, None] // 35), 4099, axis=1)
+    X[3] = 0.25
+    X[40, ::2] = 0
+    check("additive", X, ploidy=ploidy)
+
+
+@pytest.mark.parametrize("order", "CF")
+@pytest.mark.parametrize("side", ["X", "training"])
+@pytest.mark.parametrize("value", [1 + 2**-21, np.nan])
+def test_one_dosage_that_is_not_decimal_is_not_rounded(order, side, value):
+    arrays = {name: (0.75 * draw(35, 1030)).copy(order) for name in ("X", "training")}
+    arrays[side][-1, -1] = value
+    check("additive", **arrays)
+
+
+@pytest.mark.parametrize("standardize", [False, True])
+def test_float32_dosages_keep_single_precision(variant, standardize):
+    rng = np.random.default_rng(0)
+    X = np.repeat(rng.beta(0.2, 1, (70, 300)) * rng.uniform(0, 1, 300) ** 4 * 2, 10, axis=1)
+    X = X.astype(np.float32)
+    expected = reference("additive", X.astype(float), standardize=standardize)
+    result = sg.additive_grm(X, dtype="float32", standardize=standardize)
+    assert_allclose(result, expected, rtol=0, atol=1e-6 * expected.max())
+
+
+@pytest.mark.parametrize("view", [lambda X: X, lambda X: X[::-2, ::-3], lambda X: X.T])
+@pytest.mark.parametrize("value", [0.5, np.nan, -0.001, 2.001])
+def test_float32_arrays_are_read_in_place_and_left_alone(view, value):
+    X = view(np.random.default_rng(0).uniform(0, 2, (40, 50)).astype(np.float32))
+    X[3, 4] = value
+    X.flags.writeable = False
+    assert (sg.Genotypes(X, copy=False).dosages is X) == (value == 0.5)
+    assert_allclose(sg.additive_grm(X), sg.additive_grm(sg.Genotypes(X)), rtol=0, atol=1e-14)
+
+
+@pytest.mark.parametrize("kind", ["calls", "weighted", "dosages", "decimals"])
 def test_several_blocks_and_any_thread_count(kind):
-    X = draw(2111, 60, 0.03) * (0.75 if kind == "dosages" else 1)
+    X = draw(2111, 60, 0 if kind == "decimals" else 0.03)
+    X *= 0.75 if kind in ("dosages", "decimals") else 1
     standardize = kind == "weighted"
     check("additive", X, standardize=standardize)
     one, three = (sg.additive_grm(X, True, "f4", standardize=standardize, n_jobs=n) for n in (1, 3))

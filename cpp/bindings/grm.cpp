@@ -75,10 +75,9 @@ py::array centered_products(const HeldInputs& rows, const std::optional<HeldInpu
   return filled(rows.view.samples, training.samples, single, [&](auto* out) {
     const Workers workers(interruptible(threads));
     const grm::Scores scores(training, to_vector(centers), workers);
-    const double missing_share =
-        columns ? grm::packed_missing_share(rows.view, workers) : scores.missing_share();
-    grm::multiply(rows.view, missing_share, columns ? &training : nullptr, scores, out,
-                  training.samples, workers);
+    const grm::Summary summary = columns ? grm::summarize(rows.view, workers) : scores.summary();
+    grm::multiply(rows.view, summary, columns ? &training : nullptr, scores, out, training.samples,
+                  workers);
   });
 }
 

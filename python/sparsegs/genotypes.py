@@ -26,6 +26,7 @@ class Genotypes:
         samples: ``n`` distinct identifiers; by default "1", "2", ...
         markers: ``p`` names, or a `MarkerMap`.
         ploidy: The largest possible count.
+        copy: If False, float32 dosages that are complete and in range are used where they lie.
 
     Attributes:
         samples: Identifiers, shape ``(n,)``.
@@ -46,7 +47,13 @@ class Genotypes:
     notes: tuple[str, ...] = ()
 
     def __init__(
-        self, counts: ArrayLike, samples: Any = None, markers: Any = None, *, ploidy: int = 2
+        self,
+        counts: ArrayLike,
+        samples: Any = None,
+        markers: Any = None,
+        *,
+        ploidy: int = 2,
+        copy: bool = True,
     ) -> None:
         if not isinstance(ploidy, int | np.integer) or ploidy < 1:
             raise ValueError(f"ploidy must be a positive whole number, got {ploidy!r}")
@@ -56,10 +63,12 @@ class Genotypes:
         self._label(values.shape, samples, column_names(counts) if markers is None else markers)
         self.ploidy = int(ploidy)
         coded = _pack(values) if ploidy == 2 else None
-        if coded is None:
-            self.dosages = self._checked_dosages(values)
-        else:
+        if coded is not None:
             self.packed = coded[0]
+        elif not copy and _float32_up_to(values, self.ploidy):
+            self.dosages = values
+        else:
+            self.dosages = self._checked_dosages(values)
 
     @classmethod
     def from_packed(
@@ -298,6 +307,12 @@ def _pack(values: np.ndarray, threads: int = 0) -> tuple[np.ndarray, int] | None
         if packed is not None:
             return packed, lowest
     return None
+
+
+def _float32_up_to(values: np.ndarray, highest: int) -> bool:
+    """Whether all are float32 from 0 to ``highest``. As bits, NaN and negatives are larger."""
+    limit = np.float32(highest).view(np.uint32)
+    return values.dtype == np.float32 and bool(values.view(np.uint32).max(initial=0) <= limit)
 
 
 def _indices(key: Any, labels: np.ndarray, kind: str) -> np.ndarray:

@@ -117,7 +117,7 @@ def _matrix(
 
 def _genotypes(X: Any, ploidy: int | None) -> Genotypes:
     if not isinstance(X, Genotypes):
-        return Genotypes(X, ploidy=2 if ploidy is None else ploidy)
+        return Genotypes(X, ploidy=2 if ploidy is None else ploidy, copy=False)
     if ploidy not in (None, X.ploidy):
         raise ValueError(f"expected genotypes of ploidy {ploidy}, got ploidy {X.ploidy}")
     return X

@@ -46,9 +46,9 @@ void GrmBuilder::lower_rows(Index begin, Index end, Real* out, const Execution& 
   const Workers workers(execution);
   const Inputs rows = grm::slice(training_, begin, end);
   const Inputs earlier = grm::slice(training_, 0, begin);
-  const double missing_share = scores_->missing_share();
-  if (begin > 0) grm::multiply(rows, missing_share, &earlier, *scores_, out, end, workers);
-  grm::multiply(rows, missing_share, nullptr, *scores_, out + begin, end, workers);
+  const grm::Summary summary = scores_->summary();
+  if (begin > 0) grm::multiply(rows, summary, &earlier, *scores_, out, end, workers);
+  grm::multiply(rows, summary, nullptr, *scores_, out + begin, end, workers);
 }
 
 template <class Real>
@@ -59,9 +59,8 @@ void GrmBuilder::between(const Inputs& others, Real* out, const Execution& execu
                                 std::to_string(others.markers));
   }
   const Workers workers(execution);
-  const double missing_share =
-      grm::checked_totals(others, scores_->ploidy(), workers).missing_share;
-  grm::multiply(others, missing_share, &training_, *scores_, out, training_.samples, workers);
+  const grm::Summary summary = grm::checked_totals(others, scores_->ploidy(), workers).summary;
+  grm::multiply(others, summary, &training_, *scores_, out, training_.samples, workers);
 }
 
 template void GrmBuilder::lower_rows(Index, Index, float*, const Execution&) const;

@@ -75,7 +75,7 @@ void add_missing(const Product<Real>& product) {
       return Range{begin, std::min(markers.end, begin + kPanelMarkers)};
     };
     const Index panels = divide_up(markers.size(), kPanelMarkers);
-    product.for_each_block([&](Range block) {
+    product.for_each_block(kBlock, [&](Range block) {
       std::vector<MissingCalls> calls(panels);
       product.workers->run(
           panels, static_cast<double>(block.size() * markers.size()), [&](Index i) {
@@ -90,7 +90,7 @@ void add_missing(const Product<Real>& product) {
                                         &values[4 * i * kPanelMarkers], calls[i].lists(),
                                         decoded.data(), sums.data());
         }
-        product.add(rows, columns, sums.data(), kWidth);
+        product.add(rows, columns, markers, sums.data(), kWidth);
       });
     });
   });

@@ -8,7 +8,7 @@ namespace sparsegs::grm {
 /// Writes Z_rows W Z_columns' with `stride` entries a row, by the fastest method that applies.
 /// `columns` are training samples, or null for the rows themselves.
 template <class Real>
-void multiply(const Inputs& rows, double missing_share, const Inputs* columns, const Scores& scores,
+void multiply(const Inputs& rows, Summary of_rows, const Inputs* columns, const Scores& scores,
               Real* out, Index stride, const Workers& workers);
 
 /// Writes each sample's sum of squared scores.

@@ -33,18 +33,36 @@ void with_reader(const Inputs& inputs, const Job& job) {
   }
 }
 
+struct Range {
+  Index begin;
+  Index end;
+  [[nodiscard]] Index size() const { return end - begin; }
+};
+
+/// Decimal counts are multiples of one over this, and their raw scores at most 1,000 such steps.
+constexpr double steps_per_allele(int ploidy) {
+  return ploidy <= 2 ? 1000 : ploidy <= 20 ? 100 : 0;
+}
+
+/// What decides how a matrix is best multiplied.
+struct Summary {
+  double missing_share = 0;
+  /// No count is missing, and each is a whole number of steps to the precision of its storage.
+  bool decimal = false;
+};
+
 /// Each marker's sum of allele counts and its number of calls.
 struct Totals {
   std::vector<double> sums;
   std::vector<double> calls;
-  double missing_share = 0;
+  Summary summary;
 };
 
 /// Throws unless `inputs` holds allele counts from 0 to `ploidy`.
 Totals checked_totals(const Inputs& inputs, int ploidy, const Workers& workers);
 
-/// The share of missing calls, where it decides how products are computed; otherwise 0.
-double packed_missing_share(const Inputs& inputs, const Workers& workers);
+/// For inputs of any kind: the share of missing calls if they are packed, and otherwise nothing.
+Summary summarize(const Inputs& inputs, const Workers& workers);
 
 /// Turns allele counts into the entries of Z, and markers into the entries of W.
 class Scores {
@@ -71,8 +89,9 @@ class Scores {
   [[nodiscard]] bool equal_weights() const { return equal_weights_; }
   [[nodiscard]] int ploidy() const { return ploidy_; }
   [[nodiscard]] Index markers_used() const { return markers_used_; }
-  /// The share of the training samples' calls that is missing.
-  [[nodiscard]] double missing_share() const { return missing_share_; }
+  [[nodiscard]] Effect effect() const { return effect_; }
+  /// Of the training samples.
+  [[nodiscard]] Summary summary() const { return summary_; }
 
  private:
   [[nodiscard]] double variance(double frequency) const;
@@ -82,7 +101,7 @@ class Scores {
   double per_pair_ = 0;
   bool centered_ = true;
   bool equal_weights_ = true;
-  double missing_share_;
+  Summary summary_;
   Index markers_used_ = 0;
   std::vector<double> expected_;
   std::vector<double> weights_;

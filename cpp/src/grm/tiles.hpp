@@ -15,11 +15,8 @@
 // alone decides.
 namespace sparsegs::grm {
 
-struct Range {
-  Index begin;
-  Index end;
-  [[nodiscard]] Index size() const { return end - begin; }
-};
+/// Enough rows to repay the work on a strip of columns, while their sums stay in cache.
+inline constexpr Index kBlock = 2048;
 
 constexpr Index divide_up(Index size, Index step) { return (size + step - 1) / step; }
 
@@ -32,8 +29,8 @@ void for_each_range(Index size, Index limit, Index step, const Job& job) {
   }
 }
 
-/// Zeros, aligned for the kernels.
-template <class T>
+/// Memory that is aligned for the kernels, and starts as zeros if `kZeroed`.
+template <class T, bool kZeroed = true>
 class Buffer {
  public:
   explicit Buffer(Index count) : lines_(divide_up(count * Index{sizeof(T)}, kLine)) {}
@@ -41,18 +38,37 @@ class Buffer {
 
  private:
   struct alignas(kLine) Line {
+    Line() {
+      if constexpr (kZeroed) bytes.fill(0);
+    }
     std::array<unsigned char, kLine> bytes;
   };
   std::vector<Line> lines_;
 };
+
+template <class T>
+using Scratch = Buffer<T, false>;
+
+/// The part of a table of kernels that gives results of type `Real`.
+template <class Real, class Table>
+const auto& in_precision(const Table& table) {
+  if constexpr (std::is_same_v<Real, float>) {
+    return table.floats;
+  } else {
+    return table.doubles;
+  }
+}
 
 /// The job of adding Z_rows W Z_columns' to a matrix.
 template <class Real>
 struct Product {
   Inputs rows;
   Inputs columns;
-  /// Rows and columns are the same samples, and only entries up to the diagonal are wanted.
+  /// Rows and columns are the same samples, and so entries above the diagonal are copied from
+  /// below.
   bool lower;
+  /// Nothing has been written to `out` yet.
+  bool empty;
   Real* out;
   Index row_stride;
   Index column_stride;
@@ -61,17 +77,12 @@ struct Product {
   const Workers* workers;
 
   [[nodiscard]] const RealKernels<Real>& real_kernels() const {
-    if constexpr (std::is_same_v<Real, float>) {
-      return kernels->floats;
-    } else {
-      return kernels->doubles;
-    }
+    return in_precision<Real>(*kernels);
   }
 
-  /// Enough rows to repay the building of a strip's tables, while their sums stay in cache.
   template <class Job>
-  void for_each_block(const Job& job) const {
-    for_each_range(rows.samples, 2048, kLine, job);
+  void for_each_block(Index limit, const Job& job) const {
+    for_each_range(rows.samples, limit, kIntegerWidth, job);
   }
 
   /// Runs task(rows, columns) in parallel on the wanted tiles of a block, `width` columns each.
@@ -87,29 +98,8 @@ struct Product {
     });
   }
 
-  /// Adds value(i, j) to the tile's wanted entries; i and j count from its corner.
-  template <class Value>
-  void add(Range tile_rows, Range tile_columns, const Value& value) const {
-    constexpr Index kAhead = 8;
-    for (Index i = tile_rows.begin; i < tile_rows.end; ++i) {
-      Real* row = out + i * row_stride + tile_columns.begin * column_stride;
-      const Index count =
-          (lower ? std::min(tile_columns.end, i + 1) : tile_columns.end) - tile_columns.begin;
-      if (column_stride == 1 && i + kAhead < tile_rows.end) {
-        for (Index j = 0; j < count; j += kLine / Index{sizeof(Real)}) {
-          __builtin_prefetch(row + kAhead * row_stride + j, 1);
-        }
-      }
-      for (Index j = 0; j < count; ++j) {
-        row[j * column_stride] += static_cast<Real>(value(i - tile_rows.begin, j));
-      }
-    }
-  }
-
-  /// Adds sums that are stored `width` to a row.
-  void add(Range tile_rows, Range tile_columns, const Real* sums, Index width) const {
-    add(tile_rows, tile_columns, [=](Index i, Index j) { return sums[i * width + j]; });
-  }
+  /// Adds a tile's sums over a chunk of markers. They are stored `width` to a row, and are spent.
+  void add(Range tile_rows, Range tile_columns, Range markers, Real* sums, Index width) const;
 };
 
 /// Part of a packed matrix; `samples` begins at a multiple of 4.
@@ -149,10 +139,10 @@ void add_missing(const Product<Real>& product);
 
 /// The product for any two packed matrices.
 template <class Real>
-void add_packed(const Product<Real>& product);
+void add_packed(const Product<Real>& product, bool complete_rows);
 
 /// The product for any two matrices.
 template <class Real>
-void add_dense(const Product<Real>& product);
+void add_dense(const Product<Real>& product, bool decimal_rows);
 
 }  // namespace sparsegs::grm

@@ -12,15 +12,33 @@ namespace sparsegs::grm {
 
 /// Bytes in a table entry, and the alignment of every buffer that a kernel writes.
 inline constexpr Index kLine = 64;
-/// Tables used in one pass over the rows: as many as fit in the first-level cache.
-inline constexpr Index kTables = 6;
-/// Markers to a table, for integer scores (3^4 entries) and for real ones (4^3 entries).
-inline constexpr Index kIntegerDepth = 4;
-inline constexpr Index kRealDepth = 3;
-/// Bytes of results in one row of `sparse` and of `dense`.
+/// Bytes of results in one row of `sparse`.
 inline constexpr Index kWideRow = 4 * kLine;
-/// Rows that `dense` takes at a time.
-inline constexpr Index kDenseRows = 6;
+/// Columns in a strip of `integer`, whose entries hold two to a byte.
+inline constexpr Index kIntegerWidth = 2 * kLine;
+
+/// The tables of one pass over the rows: as many as stay in the first-level cache. Each covers
+/// `kDepth` markers, of which the first is the lowest digit of an entry's number.
+template <class FieldType, Index kRadixValue, Index kDepthValue, Index kTablesValue, Index kLines>
+struct Pass {
+  /// Holds an entry's distance from the start of its table, in units of `kUnit` bytes.
+  using Field = FieldType;
+  static constexpr Index kUnit = sizeof(Field) == 1 ? 8 : 1;
+  static constexpr Index kRadix = kRadixValue;
+  static constexpr Index kDepth = kDepthValue;
+  static constexpr Index kTables = kTablesValue;
+  static constexpr Index kTableBytes = kLines * kLine;
+  static constexpr Index kMarkers = kTables * kDepth;
+  /// A row's fields are read as this many 64-bit words.
+  static constexpr Index kWords = (kTables * Index{sizeof(Field)} + 7) / 8;
+};
+
+/// Integer scores; a digit is the score plus 1.
+using IntegerPass = Pass<std::uint8_t, 3, 3, 14, 27>;
+/// Real scores where no row has a missing call, and where some do. The three spare lines spread
+/// the entries without missing calls, which are used most, over the sets of the cache.
+using CompletePass = Pass<std::uint16_t, 3, 4, 5, 81>;
+using IncompletePass = Pass<std::uint16_t, 4, 3, 8, 64 + 3>;
 
 /// The 2-bit codes of some samples at consecutive markers. Only `width` bytes a marker are read.
 struct Strip {
@@ -30,10 +48,9 @@ struct Strip {
   Index markers;
 };
 
-/// The rows' table indices, laid out as [pass][rows / 4][table][4]. The first of a table's markers
-/// is the lowest digit of its index.
+/// The rows' fields, laid out as [pass][row][word].
 struct Indices {
-  const std::uint8_t* bytes;
+  const std::uint64_t* words;
   Index pass_stride;
   Index rows;
 };
@@ -45,26 +62,42 @@ struct Lists {
   Index rows;
 };
 
-/// `values` arguments hold four numbers a marker, one for each 2-bit code.
+/// Turns a product of uncentred scores into weight * (product - of_row[i] - of_column[j]).
+struct Centering {
+  const double* of_row;
+  const double* of_column;
+  double weight;
+};
+
+/// `values` arguments hold four numbers a marker: one for each 2-bit code of a column, or for each
+/// digit of a row.
 template <class Real>
 struct RealKernels {
-  /// sums[i][j] += sum_k row_values[k][code of i] * column_values[k][code of j]; kLine bytes a row.
-  void (*lookup)(Strip columns, const Real* column_values, Indices rows, const Real* row_values,
-                 Real* sums);
+  /// sums[i][j] += sum_k row_values[k][digit of i] * column_values[k][code of j]; kLine bytes a
+  /// row.
+  using Lookup = void (*)(Strip columns, const Real* column_values, Indices rows,
+                          const Real* row_values, Real* sums);
+  Lookup complete;
+  Lookup incomplete;
   /// sums[i][j] += sum over row i's markers k of values[k][code of j]. `panel` is scratch space of
   /// kWideRow bytes a marker.
   void (*sparse)(Strip columns, const Real* values, Lists rows, Real* panel, Real* sums);
-  /// sums[i][j] = sum_k row[i][k] * column[j][k]. Rows are laid out as [group][marker][kDenseRows]
-  /// and columns as [line][marker][kLine bytes].
-  void (*dense)(const Real* rows, Index groups, const Real* columns, Index markers, Real* sums);
+  /// Writes the centred products for some rows of what `integer` has counted over `markers`.
+  void (*center)(const std::uint16_t* counts, Index rows, Index markers, Centering centering,
+                 Real* sums);
 };
 
+/// Writes the fields of one pass, for rows rounded up to kLine. `digits` has one for each code.
+using Encode = void (*)(Strip rows, const int* digits, std::uint64_t* words);
+
 struct Kernels {
-  /// sums[i][j] += sum_k score of i * score of j, for kLine columns. Digits 0, 1 and 2 of an index
-  /// are the scores 0, 1 and -1; `scores` maps a byte of codes to four int8 scores. `partial` is
-  /// scratch space of kLine bytes a row.
-  void (*integer)(Strip columns, const std::uint32_t* scores, Indices rows, std::int8_t* partial,
-                  std::int16_t* sums);
+  Encode encode_integer;
+  Encode encode_complete;
+  Encode encode_incomplete;
+  /// Adds the products of integer scores to kIntegerWidth `counts` a row, in a form that `center`
+  /// reads. `digits` has one for each 2-bit code. `partial` is scratch space of a byte a count.
+  void (*integer)(Strip columns, const int* digits, Indices rows, std::uint8_t* partial,
+                  std::uint16_t* counts);
   /// sums[j] += sum_k values[k][code of j], for `width` rounded up to 8 bytes.
   void (*total)(Strip columns, const double* values, double* sums);
   RealKernels<float> floats;

@@ -3,28 +3,20 @@
 #include <cstring>
 
 #include "kernels/dispatch.hpp"
-#include "kernels/variants/lanes.hpp"
+#include "kernels/variants/vector.hpp"
 
 namespace sparsegs::grm {
 namespace {
 
-constexpr Index kBytes = sizeof(Floats);
 constexpr Index kPerLine = kLine / kBytes;
 
-template <class T, Index kSize = kBytes>
-struct VectorOf {
-  using Type __attribute__((vector_size(kSize), may_alias, aligned(kBytes))) = T;
-};
-template <class T>
-using Vector = typename VectorOf<T>::Type;
-using Bytes = Vector<std::int8_t>;
-using Shorts = Vector<std::int16_t>;
-using WideShorts = VectorOf<std::int16_t, 2 * kBytes>::Type;
+using Bytes = Vector<std::uint8_t>;
+using Shorts = Vector<std::uint16_t>;
 
 // Copies the first kCount bytes of a marker's codes, padded with zeros, and prefetches for later.
 template <Index kCount>
 void read_codes(const Strip& strip, Index marker, std::uint8_t* codes) {
-  constexpr Index kAhead = 24;
+  constexpr Index kAhead = IntegerPass::kMarkers;
   const std::uint8_t* source = strip.bytes + marker * strip.stride;
   if (marker + kAhead < strip.markers) __builtin_prefetch(source + kAhead * strip.stride, 0, 2);
   if (strip.width >= kCount) {
@@ -60,116 +52,228 @@ template <Index kVectors, class Real>
   }
 }
 
-// Calls keep(position, sum) with the sum of each row's entries, a vector at a time.
-template <class Lane, Index kEntries, class Keep>
-void for_each_row(const Vector<Lane>* tables, const std::uint8_t* indices, Index rows, Keep keep) {
-  for (Index first = 0; first < rows; first += 4, indices += 4 * kTables) {
-#pragma GCC unroll 4
-    for (Index r = 0; r < 4; ++r) {
-      Vector<Lane> sum[kPerLine];
+template <class Pass>
+void encode(Strip rows, const int* digits, std::uint64_t* words) {
+  constexpr Index kVectors = kLine / kLanes;
+  constexpr Index kBits = 8 * sizeof(typename Pass::Field);
+  constexpr Index kHalves = 2 * Pass::kWords;
+  float values[Pass::kDepth][4];
+  for (Index m = 0, place = kLine / Pass::kUnit; m < Pass::kDepth; ++m, place *= Pass::kRadix) {
+    for (int code = 0; code < 4; ++code) values[m][code] = static_cast<float>(place * digits[code]);
+  }
+  for (Index b = 0; b < rows.width; b += kLine / 4, words += kLine * Pass::kWords) {
+    const Strip rest = {rows.bytes + b, rows.stride, rows.width - b, rows.markers};
+    Vector<std::uint32_t> halves[kHalves][kVectors] = {};
+    for (Index t = 0; t < Pass::kTables; ++t) {
+      Floats fields[kVectors] = {};
+      for (Index m = 0; m < Pass::kDepth && t * Pass::kDepth + m < rows.markers; ++m) {
+        Vector<float> terms[kVectors];
+        decode_marker<kVectors>(rest, t * Pass::kDepth + m, values[m], terms);
+        for (Index v = 0; v < kVectors; ++v) fields[v] += terms[v];
+      }
+      for (Index v = 0; v < kVectors; ++v) {
+        const Integers whole = __builtin_convertvector(fields[v], Integers);
+        halves[t * kBits / 32][v] |= reinterpret_cast<Vector<std::uint32_t>>(whole)
+                                     << t * kBits % 32;
+      }
+    }
+    std::uint32_t by_row[kHalves][kLine];
+    std::memcpy(by_row, halves, sizeof halves);
+    for (Index i = 0; i < kLine; ++i) {
+      for (Index w = 0; w < Pass::kWords; ++w) {
+        words[i * Pass::kWords + w] = by_row[2 * w][i] | std::uint64_t{by_row[2 * w + 1][i]} << 32;
+      }
+    }
+  }
+}
+
+// Gives one row's entry of each table in turn. Loads are the limit, so fields are shifted out of
+// whole words.
+template <class Pass, class Lane>
+struct Entries {
+  const Vector<Lane>* tables;
+  const std::uint64_t* words;
+  std::uint64_t word = 0;
+
+  [[gnu::always_inline]] const Vector<Lane>* next(Index table) {
+    constexpr Index kBits = 8 * sizeof(typename Pass::Field);
+    word = table * kBits % 64 == 0 ? words[table * kBits / 64] : word >> kBits;
+    asm("" : "+r"(word));
+    const Index field = static_cast<typename Pass::Field>(word);
+    return reinterpret_cast<const Vector<Lane>*>(reinterpret_cast<const char*>(tables) +
+                                                 table * Pass::kTableBytes + field * Pass::kUnit);
+  }
+};
+
+// Fills the pass's tables; term(m, digit, v) is marker m's share of vector v of an entry.
+template <class Pass, class Lane, class Term>
+void fill_tables(Vector<Lane>* table, Index markers, Term term) {
+  constexpr Index kRadix = Pass::kRadix;
+  for (Index first = 0; first < Pass::kMarkers; first += Pass::kDepth) {
+    for (Index v = 0; v < kPerLine; ++v) {
+      Vector<Lane> terms[4][kRadix] = {};
+      for (Index m = 0; m < Pass::kDepth; ++m) {
+        if (first + m >= markers) continue;
+        for (Index d = 0; d < kRadix; ++d) terms[m][d] = term(first + m, d, v);
+      }
+      Vector<Lane>* entry = table + v;
+      for (Index high = 0; high < (Pass::kDepth == 4 ? kRadix * kRadix : kRadix); ++high) {
+        const Vector<Lane> base = terms[3][high / kRadix] + terms[2][high % kRadix];
 #pragma GCC unroll 16
-      for (Index t = 0; t < kTables; ++t) {
-        const Vector<Lane>* entry = tables + indices[4 * t + r] * kPerLine;
-        for (Index v = 0; v < kPerLine; ++v) {
-          const Vector<Lane> term = entry[t * kEntries * kPerLine + v];
-          sum[v] = t == 0 ? term : sum[v] + term;
+        for (Index low = 0; low < kRadix * kRadix; ++low, entry += kPerLine) {
+          *entry = base + terms[1][low / kRadix] + terms[0][low % kRadix];
         }
       }
-      for (Index v = 0; v < kPerLine; ++v) keep((first + r) * kPerLine + v, sum[v]);
     }
+    table += Pass::kTableBytes / kBytes;
   }
 }
 
-// Fills a table one digit at a time; term(m, digit, v) is marker m's share of vector v.
-template <class Lane, Index kRadix, Index kDepth, class Term>
-void fill_table(Vector<Lane>* table, Term term) {
-  for (Index v = 0; v < kPerLine; ++v) table[v] = Vector<Lane>{};
-#pragma GCC unroll 4
-  for (Index m = 0, filled = 1; m < kDepth; ++m, filled *= kRadix) {
-    Vector<Lane> terms[kRadix][kPerLine];
-    for (Index d = 0; d < kRadix; ++d) {
-      for (Index v = 0; v < kPerLine; ++v) terms[d][v] = term(m, d, v);
+// Writes the digits of a marker's even samples, one to a nibble, and then those of the odd ones.
+void decode_digits(const Strip& strip, Index marker, const std::uint64_t* by_code, void* out) {
+  constexpr std::uint64_t kLow = 0x5555555555555555;
+  constexpr std::uint64_t kEven = 0x3333333333333333;
+  using Words __attribute__((vector_size(kLine / 2), may_alias)) = std::uint64_t;
+  Words codes;
+  read_codes<sizeof codes>(strip, marker, reinterpret_cast<std::uint8_t*>(&codes));
+  const Words low = (codes & kLow) | (codes & kLow) << 1;
+  const Words high = (codes & ~kLow) | (codes & ~kLow) >> 1;
+  const Words digits = (~high & ((~low & by_code[0]) | (low & by_code[1]))) |
+                       (high & ((~low & by_code[2]) | (low & by_code[3])));
+  static_cast<Words*>(out)[0] = digits & kEven;
+  static_cast<Words*>(out)[1] = digits >> 2 & kEven;
+}
+
+Bytes shifted_down(Bytes value) {
+  return reinterpret_cast<Bytes>(reinterpret_cast<Shorts>(value) >> 4);
+}
+
+// Two bytes of an entry hold the nibbles a, b, c and d, lowest first. Modulo 256, `plain` has the
+// sums of a + 16 b and c + 16 d, and `shifted` those of b + 16 c and d, from which all four follow.
+// The counts of a and b are left holding 256 times those of c and d as well.
+[[gnu::always_inline]] inline void add_counts(Bytes plain, Bytes shifted, Shorts* counts) {
+  const auto c = reinterpret_cast<Shorts>(shifted_down(plain)) & 0x00F0;
+  const auto bd = reinterpret_cast<Shorts>(shifted - reinterpret_cast<Bytes>(c));
+  const auto ac = reinterpret_cast<Shorts>(plain - reinterpret_cast<Bytes>(bd << 4 & 0xF0F0));
+  counts[0] += ac;
+  counts[kPerLine] += bd;
+  counts[2 * kPerLine] += ac >> 8;
+  counts[3 * kPerLine] += bd >> 8;
+}
+
+// One pass. Sums are carried from pass to pass in bytes, and widened before those overflow.
+template <bool kCarried, bool kWidened>
+[[gnu::noinline]] void add_nibbles(const Bytes* tables, const std::uint64_t* words, Index rows,
+                                   Bytes* partial, Shorts* counts) {
+  for (Index i = 0; i < rows; ++i, partial += 2 * kPerLine, counts += 4 * kPerLine) {
+    Entries<IntegerPass, std::uint8_t> entries = {tables, words + i * IntegerPass::kWords};
+    Bytes plain[kPerLine];
+    Bytes shifted[kPerLine];
+    for (Index v = 0; v < kPerLine; ++v) {
+      plain[v] = kCarried ? partial[2 * v] : Bytes{};
+      shifted[v] = kCarried ? partial[2 * v + 1] : Bytes{};
     }
-    for (Index e = 0; e < filled; ++e) {
+#pragma GCC unroll 16
+    for (Index t = 0; t < IntegerPass::kTables; t += 2) {
+      const Bytes* first = entries.next(t);
+      const Bytes* second = entries.next(t + 1);
       for (Index v = 0; v < kPerLine; ++v) {
-        const Vector<Lane> base = table[e * kPerLine + v];
-        for (Index d = 0; d < kRadix; ++d)
-          table[(d * filled + e) * kPerLine + v] = base + terms[d][v];
+        const Bytes both = first[v] + second[v];
+        plain[v] += both;
+        shifted[v] += shifted_down(both);
+        settle(plain[v]);
+        settle(shifted[v]);
+      }
+    }
+    for (Index v = 0; v < kPerLine; ++v) {
+      if constexpr (kWidened) {
+        add_counts(plain[v], shifted[v], counts + v);
+      } else {
+        partial[2 * v] = plain[v];
+        partial[2 * v + 1] = shifted[v];
       }
     }
   }
 }
 
-void integer(Strip columns, const std::uint32_t* scores, Indices rows, std::int8_t* partial,
-             std::int16_t* sums) {
-  constexpr Index kEntries = 81;
-  constexpr Index kMarkers = kTables * kIntegerDepth;
-  constexpr Index kPassesPerByte = 127 / kMarkers;
-  auto* bytes = reinterpret_cast<Bytes*>(partial);
-  auto* shorts = reinterpret_cast<Shorts*>(sums);
-  alignas(kLine) Bytes tables[kTables * kEntries * kPerLine];
-  alignas(kLine) std::uint32_t decoded[kMarkers][kLine / 4];
+// A marker adds its product plus 1, which is at most 2, so a nibble holds the sum of two entries.
+void integer(Strip columns, const int* digits, Indices rows, std::uint8_t* partial,
+             std::uint16_t* counts) {
+  constexpr Index kMarkers = IntegerPass::kMarkers;
+  constexpr Index kPassesPerByte = 255 / (2 * kMarkers);
+  alignas(kLine) Bytes tables[IntegerPass::kTables * IntegerPass::kTableBytes / kBytes];
+  alignas(kLine) Bytes decoded[kMarkers][kPerLine];
+  std::uint64_t by_code[4];
+  for (int code = 0; code < 4; ++code) by_code[code] = digits[code] * 0x5555555555555555U;
   for (Index pass = 0; pass * kMarkers < columns.markers; ++pass) {
-    for (Index m = 0; m < kMarkers; ++m) {
-      if (pass * kMarkers + m >= columns.markers) {
-        std::memset(decoded[m], 0, kLine);
-        continue;
+    const Index left = columns.markers - pass * kMarkers;
+    for (Index m = 0; m < kMarkers && m < left; ++m) {
+      decode_digits(columns, pass * kMarkers + m, by_code, decoded[m]);
+    }
+    fill_tables<IntegerPass, std::uint8_t>(tables, left, [&](Index m, Index d, Index v) -> Bytes {
+      return d == 0 ? 0x22 - decoded[m][v] : d == 1 ? 0x11 + Bytes{} : decoded[m][v];
+    });
+    const bool carried = pass % kPassesPerByte != 0;
+    const bool widened = (pass + 1) % kPassesPerByte == 0 || left <= kMarkers;
+    const auto add = carried ? (widened ? add_nibbles<true, true> : add_nibbles<true, false>)
+                             : (widened ? add_nibbles<false, true> : add_nibbles<false, false>);
+    add(tables, rows.words + pass * rows.pass_stride, rows.rows, reinterpret_cast<Bytes*>(partial),
+        reinterpret_cast<Shorts*>(counts));
+  }
+}
+
+// Sample 8 l + s of a strip is counted in lane l of the s-th run of counts.
+template <class Real>
+void center(const std::uint16_t* counts, Index rows, Index markers, Centering centering,
+            Real* __restrict sums) {
+  constexpr Index kRun = kIntegerWidth / 8;
+  for (Index i = 0; i < rows; ++i, counts += kIntegerWidth, sums += kIntegerWidth) {
+    std::int16_t products[kIntegerWidth];
+    for (Index l = 0; l < kRun; ++l) {
+      for (Index s = 0; s < 4; ++s) {
+        const std::uint16_t high = counts[(s + 4) * kRun + l];
+        products[8 * l + s] =
+            static_cast<std::int16_t>(counts[s * kRun + l] - 256 * high - markers);
+        products[8 * l + s + 4] = static_cast<std::int16_t>(high - markers);
       }
-      std::uint8_t codes[kLine / 4];
-      read_codes<kLine / 4>(columns, pass * kMarkers + m, codes);
-      for (Index b = 0; b < kLine / 4; ++b) decoded[m][b] = scores[codes[b]];
     }
-    for (Index t = 0; t < kTables; ++t) {
-      fill_table<std::int8_t, 3, kIntegerDepth>(
-          tables + t * kEntries * kPerLine, [&](Index m, Index digit, Index v) -> Bytes {
-            const auto score = load<Bytes>(&decoded[t * kIntegerDepth + m][v * kBytes / 4]);
-            return digit == 0 ? Bytes{} : digit == 1 ? score : -score;
-          });
-    }
-    const auto add_rows = [&](auto keep) {
-      for_each_row<std::int8_t, kEntries>(tables, rows.bytes + pass * rows.pass_stride, rows.rows,
-                                          keep);
-    };
-    const bool first = pass % kPassesPerByte == 0;
-    const bool last = (pass + 1) % kPassesPerByte == 0 || (pass + 1) * kMarkers >= columns.markers;
-    if (last) {
-      if (first) std::memset(partial, 0, rows.rows * kLine);
-      add_rows([=](Index i, Bytes sum) {
-        const auto wide = __builtin_convertvector(bytes[i] + sum, WideShorts);
-        shorts[2 * i] += load<Shorts>(&wide);
-        shorts[2 * i + 1] += load<Shorts>(reinterpret_cast<const char*>(&wide) + kBytes);
-      });
-    } else if (first) {
-      add_rows([=](Index i, Bytes sum) { bytes[i] = sum; });
-    } else {
-      add_rows([=](Index i, Bytes sum) { bytes[i] += sum; });
+    for (Index j = 0; j < kIntegerWidth; ++j) {
+      const double offset = centering.of_row[i] + centering.of_column[j];
+      sums[j] = static_cast<Real>(centering.weight * (products[j] - offset));
     }
   }
 }
 
-template <class Real>
+template <class Pass, class Real>
+[[gnu::noinline]] void add_entries(const Vector<Real>* tables, const std::uint64_t* words,
+                                   Index rows, Vector<Real>* sums) {
+  for (Index i = 0; i < rows; ++i, sums += kPerLine) {
+    Entries<Pass, Real> entries = {tables, words + i * Pass::kWords};
+    Vector<Real> sum[kPerLine];
+#pragma GCC unroll 16
+    for (Index t = 0; t < Pass::kTables; ++t) {
+      const Vector<Real>* entry = entries.next(t);
+      for (Index v = 0; v < kPerLine; ++v) sum[v] = t == 0 ? entry[v] : sum[v] + entry[v];
+    }
+    for (Index v = 0; v < kPerLine; ++v) sums[v] += sum[v];
+  }
+}
+
+template <class Pass, class Real>
 void lookup(Strip columns, const Real* column_values, Indices rows, const Real* row_values,
             Real* sums) {
-  constexpr Index kEntries = 64;
-  constexpr Index kMarkers = kTables * kRealDepth;
-  auto* vectors = reinterpret_cast<Vector<Real>*>(sums);
-  alignas(kLine) Vector<Real> tables[kTables * kEntries * kPerLine];
-  Vector<Real> decoded[kMarkers][kPerLine];
-  for (Index pass = 0; pass * kMarkers < columns.markers; ++pass) {
-    const Index first = pass * kMarkers;
-    for (Index m = 0; m < kMarkers && first + m < columns.markers; ++m) {
+  alignas(kLine) Vector<Real> tables[Pass::kTables * Pass::kTableBytes / kBytes];
+  Vector<Real> decoded[Pass::kMarkers][kPerLine];
+  for (Index pass = 0; pass * Pass::kMarkers < columns.markers; ++pass) {
+    const Index first = pass * Pass::kMarkers;
+    for (Index m = 0; m < Pass::kMarkers && first + m < columns.markers; ++m) {
       decode_marker<kPerLine>(columns, first + m, column_values + 4 * (first + m), decoded[m]);
     }
-    for (Index t = 0; t < kTables; ++t) {
-      fill_table<Real, 4, kRealDepth>(
-          tables + t * kEntries * kPerLine, [&](Index digit_place, Index code, Index v) {
-            const Index m = t * kRealDepth + digit_place;
-            if (first + m >= columns.markers) return Vector<Real>{};
-            return Vector<Real>{row_values[4 * (first + m) + code] * decoded[m][v]};
-          });
-    }
-    for_each_row<Real, kEntries>(tables, rows.bytes + pass * rows.pass_stride, rows.rows,
-                                 [=](Index i, Vector<Real> sum) { vectors[i] += sum; });
+    fill_tables<Pass, Real>(tables, columns.markers - first, [&](Index m, Index digit, Index v) {
+      return Vector<Real>{row_values[4 * (first + m) + digit] * decoded[m][v]};
+    });
+    add_entries<Pass, Real>(tables, rows.words + pass * rows.pass_stride, rows.rows,
+                            reinterpret_cast<Vector<Real>*>(sums));
   }
 }
 
@@ -191,34 +295,6 @@ void sparse(Strip columns, const Real* values, Lists rows, Real* panel, Real* su
   }
 }
 
-template <class Real>
-void dense(const Real* rows, Index groups, const Real* columns, Index markers, Real* sums) {
-  constexpr Index kVectors = kWideRow / kBytes;
-  const auto vector_at = [&](Index v) {
-    return reinterpret_cast<const Vector<Real>*>(columns) + v / kPerLine * markers * kPerLine +
-           v % kPerLine;
-  };
-  auto* out = reinterpret_cast<Vector<Real>*>(sums);
-  for (Index g = 0; g < groups; ++g, rows += kDenseRows * markers, out += kDenseRows * kVectors) {
-    for (Index v = 0; v < kVectors; v += 2) {
-      const Vector<Real>* left = vector_at(v);
-      const Vector<Real>* right = vector_at(v + 1);
-      Vector<Real> sum[kDenseRows][2] = {};
-#pragma GCC unroll 4
-      for (Index k = 0; k < markers; ++k) {
-        for (Index r = 0; r < kDenseRows; ++r) {
-          sum[r][0] += rows[k * kDenseRows + r] * left[k * kPerLine];
-          sum[r][1] += rows[k * kDenseRows + r] * right[k * kPerLine];
-        }
-      }
-      for (Index r = 0; r < kDenseRows; ++r) {
-        out[r * kVectors + v] = sum[r][0];
-        out[r * kVectors + v + 1] = sum[r][1];
-      }
-    }
-  }
-}
-
 void total(Strip columns, const double* values, double* sums) {
   constexpr Index kStep = 8;
   constexpr Index kVectors = 4 * kStep * sizeof(double) / kBytes;
@@ -233,16 +309,22 @@ void total(Strip columns, const double* values, double* sums) {
   }
 }
 
+template <class Real>
+constexpr RealKernels<Real> kReal = {lookup<CompletePass, Real>, lookup<IncompletePass, Real>,
+                                     sparse<Real>, center<Real>};
+
 }  // namespace
 }  // namespace sparsegs::grm
 
 template <>
 const sparsegs::grm::Kernels&
 sparsegs::kernel_table<sparsegs::grm::Kernels, sparsegs::Variant::SPARSEGS_VARIANT>() {
-  static constexpr grm::Kernels kTable = {
-      grm::integer,
-      grm::total,
-      {grm::lookup<float>, grm::sparse<float>, grm::dense<float>},
-      {grm::lookup<double>, grm::sparse<double>, grm::dense<double>}};
+  static constexpr grm::Kernels kTable = {grm::encode<grm::IntegerPass>,
+                                          grm::encode<grm::CompletePass>,
+                                          grm::encode<grm::IncompletePass>,
+                                          grm::integer,
+                                          grm::total,
+                                          grm::kReal<float>,
+                                          grm::kReal<double>};
   return kTable;
 }
