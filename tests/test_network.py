@@ -52,6 +52,49 @@ def test_matches_numpy(variant, storage, samples, markers, hidden):
     np.testing.assert_allclose(gradient, reference.flatten(*slopes), atol=1e-4)
 
 
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=20)
+@given(samples=st.integers(1, 2500), markers=st.integers(5, 100), hidden=architectures)
+def test_rounded_passes_are_near_the_exact_ones(variant, samples, markers, hidden):
+    rng = np.random.default_rng(samples)
+    counts, signal = random_counts(samples, markers), rng.normal(size=samples)
+    branch = reference.random_branch(counts.mean(axis=0), hidden, rng)
+    inputs = STORAGES["packed"](counts)
+    exact, rounded = (
+        _core.derivatives(inputs, branch, signal, 0.0, flag) for flag in (False, True)
+    )
+    size = np.abs(branch.coefs[0]).max()
+    np.testing.assert_allclose(rounded[0], exact[0], atol=1e-3 * size * markers**0.5)
+    np.testing.assert_allclose(rounded[1], exact[1], atol=5e-3 * samples**0.5)
+
+
+@pytest.mark.parametrize("sign", [-1, 1])
+def test_rounded_sums_do_not_overflow(variant, sign):
+    counts = np.repeat([[0.0], [2.0]], 1024, axis=0) * np.ones(64)
+    branch = Branch(64, np.arange(64), np.ones(64), [np.full((64, 1), sign / 3)], [np.zeros(1)])
+    signal = sign * (counts[:, 0] - 1)
+    output, gradient, _ = _core.derivatives(STORAGES["packed"](counts), branch, signal, 0.0, True)
+    np.testing.assert_allclose(output, sign / 3 * counts.sum(axis=1), atol=0.05)
+    np.testing.assert_allclose(gradient, counts.T @ signal, rtol=1e-5)
+
+
+@given(seed=st.integers(0, 10_000), hidden=architectures)
+def test_neurons_without_weights_change_nothing(seed, hidden):
+    rng = np.random.default_rng(seed)
+    X, signal = random_counts(70, 9), rng.normal(size=70)
+    branch = reference.random_branch(X.mean(axis=0), hidden, rng)
+    for layer, width in enumerate(hidden):
+        incoming, bias, outgoing = rng.random((3, width)) < 0.7
+        branch.coefs[layer][:, incoming] = branch.intercepts[layer][bias] = 0
+        branch.coefs[layer + 1][outgoing] = 0
+    inputs = STORAGES["packed"](X)
+    expected = reference.output(branch.coefs, branch.intercepts, X)
+    np.testing.assert_allclose(branch.predict(inputs), expected, atol=1e-12)
+    output, gradient, _ = _core.derivatives(inputs, branch, signal, 0.0)
+    np.testing.assert_allclose(output + branch.intercepts[-1], expected, atol=1e-5)
+    slopes = reference.backward(branch.coefs, branch.intercepts, X, signal)
+    np.testing.assert_allclose(gradient, reference.flatten(*slopes), atol=1e-4)
+
+
 @pytest.mark.parametrize("storage", STORAGES)
 def test_gradient_matches_finite_differences(variant, storage):
     rng = np.random.default_rng(0)
@@ -79,6 +122,8 @@ def test_tanh_is_accurate_from_tiny_to_saturated(variant):
     branch = Branch(1, np.arange(1), np.zeros(1), [np.ones((1, 1))] * 2, [np.zeros(1)] * 2)
     output = _core.derivatives(_core.Inputs.dense(x[:, None]), branch, np.zeros(5000), 0.0)[0]
     np.testing.assert_allclose(output, np.tanh(x.astype(float)), rtol=4e-7)
+    precise = branch.predict(_core.Inputs.dense(x[:, None]))
+    np.testing.assert_allclose(precise, np.tanh(x.astype(float)), rtol=1e-15)
 
 
 @given(hidden=architectures, seed=st.integers(0, 99))

@@ -108,12 +108,17 @@ void bind_fit(py::module_& module) {
       },
       py::arg("branches"), py::arg("records"), py::arg("options"),
       py::arg("warm_start") = py::none(), py::arg("progress") = py::none(), py::arg("threads") = 0);
-  module.def("derivatives", [](const HeldInputs& inputs, const py::handle& branch,
-                               const Values& signal, double l1) {
-    const Derivatives result = derivatives(inputs.view, to_branch(branch), signal, l1);
-    return py::make_tuple(to_array(result.output), to_array(result.gradient),
-                          to_array(result.subgradient));
-  });
+  module.def(
+      "derivatives",
+      [](const HeldInputs& inputs, const py::handle& branch, const Values& signal, double l1,
+         bool rounded) {
+        const Derivatives result = derivatives(inputs.view, to_branch(branch), signal, l1,
+                                               rounded ? Precision::kRounded : Precision::kSingle);
+        return py::make_tuple(to_array(result.output), to_array(result.gradient),
+                              to_array(result.subgradient));
+      },
+      py::arg("inputs"), py::arg("branch"), py::arg("signal"), py::arg("l1"),
+      py::arg("rounded") = false);
 }
 
 }  // namespace sparsegs::bindings

@@ -66,7 +66,7 @@ py::array_t<float> times(const HeldMatrix& held, const Array<float>& weights) {
   return result;
 }
 
-template <auto Product>
+template <Precision kPrecision>
 py::array_t<float> transpose_times(
     const HeldMatrix& held,
     const py::array_t<float, py::array::f_style | py::array::forcecast>& values) {
@@ -79,8 +79,8 @@ py::array_t<float> transpose_times(
     const py::gil_scoped_release release;
     const Vectors vectors(k, samples);
     for (Index c = 0; c < k; ++c) std::copy_n(values.data() + c * samples, samples, vectors[c]);
-    const std::vector<double> sums =
-        (held.matrix.*Product)(vectors.pointers(), Workers(interruptible(held.threads)));
+    const std::vector<double> sums = held.matrix.transpose_times(
+        vectors.pointers(), Workers(interruptible(held.threads)), kPrecision);
     std::transform(sums.begin(), sums.end(), target,
                    [](double sum) { return static_cast<float>(sum); });
   }
@@ -94,8 +94,8 @@ void bind_matrix(py::module_& module) {
       .def(py::init(&make_matrix), py::arg("inputs"), py::arg("center") = py::none(),
            py::arg("scale") = py::none(), py::arg("threads") = 0)
       .def("times", &times, py::arg("weights"))
-      .def("transpose_times", &transpose_times<&Matrix::transpose_times>, py::arg("vectors"))
-      .def("screen", &transpose_times<&Matrix::screen>, py::arg("vectors"))
+      .def("transpose_times", &transpose_times<Precision::kSingle>, py::arg("vectors"))
+      .def("screen", &transpose_times<Precision::kRounded>, py::arg("vectors"))
       .def_property_readonly("means",
                              [](const HeldMatrix& held) { return to_array(held.moments.means); })
       .def_property_readonly(

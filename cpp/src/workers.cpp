@@ -5,6 +5,7 @@
 #include <stdexcept>
 #include <string>
 #include <utility>
+#include <vector>
 
 #ifdef _OPENMP
 #include <omp.h>
@@ -21,6 +22,21 @@ constexpr int kMaxThreads = 4096;
 
 // Unwinds the other tasks of a team after one of them has thrown.
 struct Abandoned : std::exception {};
+
+// A thread starts on its own share of the tasks and then helps with the others'. Successive jobs of
+// one shape thereby find their data in the cache where the last one left it.
+struct alignas(128) Share {
+  std::atomic<Index> next;
+  Index end;
+};
+
+int team_member() {
+#ifdef _OPENMP
+  return omp_get_thread_num();
+#else
+  return 0;
+#endif
+}
 
 int available_threads([[maybe_unused]] int requested) {
 #ifdef _OPENMP
@@ -61,7 +77,11 @@ void Workers::run(Index count, double operations, const std::function<void(Index
     return;
   }
   std::exception_ptr failure;
-  std::atomic<Index> next{0};
+  std::vector<Share> shares(threads_);
+  for (Index t = 0; t < threads_; ++t) {
+    shares[t].next = (t * count + threads_ - 1) / threads_;
+    shares[t].end = ((t + 1) * count + threads_ - 1) / threads_;
+  }
   const Clock::time_point start = Clock::now();
   Clock::time_point caller_done = start;
   in_team_ = true;
@@ -69,9 +89,12 @@ void Workers::run(Index count, double operations, const std::function<void(Index
 #pragma omp parallel num_threads(threads_)
 #endif
   try {
-    for (Index i = next++; i < count; i = next++) {
-      poll();
-      task(i);
+    for (int t = 0; t < threads_; ++t) {
+      Share& share = shares[(team_member() + t) % threads_];
+      for (Index i = 0; share.next < share.end && (i = share.next++) < share.end;) {
+        poll();
+        task(i);
+      }
     }
     if (std::this_thread::get_id() == caller_) caller_done = Clock::now();
   } catch (...) {

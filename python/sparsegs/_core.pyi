@@ -112,7 +112,7 @@ def merge(
     branches: list[Any], shares: Sequence[float]
 ) -> tuple[np.ndarray, np.ndarray, list[np.ndarray], list[np.ndarray]]: ...
 def derivatives(
-    inputs: Inputs, branch: Any, signal: ArrayLike, l1: float, /
+    inputs: Inputs, branch: Any, signal: ArrayLike, l1: float, rounded: bool = False
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
 def minimize_l1(
     smooth: Callable[[np.ndarray], tuple[float, np.ndarray]],

@@ -15,8 +15,9 @@ inline constexpr Index kSampleBlock = 1024;
 struct Column {
   const void* data;
   float table[4];
-  /// The table again as whole steps from its first entry, one byte a code, for IntegerProducts.
+  /// The table again as whole steps from its first entry, one byte a code, for RoundedProducts.
   std::uint32_t steps;
+  float step_size;
 };
 
 /// `count` columns: all[picks[0]], all[picks[1]], ... or, without picks, all[0], all[1], ...
@@ -36,24 +37,15 @@ struct Products {
                 double* sums);
 };
 
-/// Products of 2-bit codes with 16-bit integers, which are faster than with floats. The pointers
-/// are null where the instruction set has no such gain.
-struct IntegerProducts {
-  /// Rearranges `count` integers into the `count / 2` words that `cross` reads.
-  void (*pair_up)(const std::int16_t* values, float* pairs, Index count);
-  /// As Products::cross, with each column's `steps`, for at most 2 * kSampleBlock samples: the
-  /// sums of more could overflow.
-  decltype(Products::cross) cross;
-};
+/// The same products of 2-bit codes in 16-bit integers, which take half the time. The pointers are
+/// null where the instruction set has no such gain.
+struct RoundedProducts : Products {};
+/// The most samples in one call: the sums of more could overflow.
+inline constexpr Index kMaxRoundedSamples = 2 * kSampleBlock;
 
 struct ProductKernels {
   Products dense;
   Products packed;
-  IntegerProducts integer;
-  /// values = tanh(values), to about two units in the last place.
-  void (*tanh)(float* values, Index count);
-  /// deltas *= 1 - activations^2; returns the sum of the new deltas.
-  double (*tanh_backward)(const float* activations, float* deltas, Index count);
 };
 
 }  // namespace sparsegs

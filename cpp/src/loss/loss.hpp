@@ -46,6 +46,14 @@ inline double dot(const float* left, const float* right, Index count) {
   return total;
 }
 
+/// Adds blocks' sums in one order whatever the number of rows, so that a fit does not depend
+/// on its company.
+inline Eigen::VectorXd sum_of_columns(const Eigen::MatrixXd& parts) {
+  Eigen::VectorXd total = Eigen::VectorXd::Zero(parts.rows());
+  for (const auto& column : parts.colwise()) total += column;
+  return total;
+}
+
 /// Weighted least squares, less an intercept and ridge regressions on `covariates`, which may have
 /// no columns. `held_out` lists each fold's records.
 std::unique_ptr<Loss> regression_loss(const std::vector<double>& weights, const Inputs& covariates,

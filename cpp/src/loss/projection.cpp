@@ -62,7 +62,7 @@ class ProjectionLoss final : public Loss {
       product = Eigen::MatrixXd::Map(sums.data(), count, samples).row(c).cast<float>();
       corrections[c] = -fold.factor.solve(Eigen::VectorXf(product(fold.rows)));
     });
-    const Index blocks = (samples + kSampleBlock - 1) / kSampleBlock;
+    const Index blocks = block_count(samples);
     workers.run(count * blocks, operations, [&](Index task) {
       const Index c = task / blocks;
       const Index begin = task % blocks * kSampleBlock;

@@ -42,31 +42,41 @@ class RegressionLoss final : public Loss {
 
   void apply(const std::vector<Residuals*>& batch, const Workers& workers) const override {
     const Index count = length(batch);
-    const double operations = 8.0 * static_cast<double>(count * samples_);
+    const Index size = design_.markers();
+    const Index blocks = block_count(samples_);
+    const auto operations = static_cast<double>(count * samples_ * (size + 8));
     std::vector<float*> values;
     std::vector<float*> products;
     for (const Residuals* item : batch) {
       values.push_back(item->values);
       products.push_back(item->product);
     }
-    workers.run(count, operations, [&](Index c) { weigh(*batch[c]); });
+    Eigen::MatrixXd parts = Eigen::MatrixXd::Zero(count * size, blocks);
+    workers.run_ranges(padded(samples_), kSampleBlock, operations, [&](Index begin, Index end) {
+      for (const Residuals* item : batch) weigh(*item, begin, end);
+      design_.dot(products, parts.col(begin / kSampleBlock).data(), begin, end);
+    });
 
-    const std::vector<double> sums = design_.transpose_times(products, workers);
-    const auto right_sides = Eigen::MatrixXd::Map(sums.data(), count, design_.markers());
-    Eigen::MatrixXf corrections(count, design_.markers());
-    workers.run(count, 4 * std::pow(design_.markers(), 2), [&](Index c) {
+    const Eigen::MatrixXd right_sides = sum_of_columns(parts).reshaped(count, size);
+    Eigen::MatrixXf corrections(count, size);
+    workers.run(count, 4 * std::pow(size, 2), [&](Index c) {
       const Eigen::VectorXd effects =
           factors_[batch[c]->fold].solve(right_sides.row(c).transpose());
       corrections.row(c) = -effects.cast<float>();
       batch[c]->loss = ridge_.dot(effects.cwiseAbs2());
       batch[c]->effects = unscaled(effects);
     });
-    design_.add_times(corrections.data(), values, workers);
 
-    workers.run(count, operations, [&](Index c) {
-      weigh(*batch[c]);
-      batch[c]->loss += dot(values[c], products[c], samples_);
+    parts.resize(count, blocks);
+    workers.run_ranges(padded(samples_), kSampleBlock, operations, [&](Index begin, Index end) {
+      design_.add(corrections.data(), values, begin, end);
+      for (Index c = 0; c < count; ++c) {
+        weigh(*batch[c], begin, end);
+        parts(c, begin / kSampleBlock) = dot(values[c] + begin, products[c] + begin, end - begin);
+      }
     });
+    const Eigen::VectorXd losses = sum_of_columns(parts);
+    for (Index c = 0; c < count; ++c) batch[c]->loss += losses[c];
   }
 
   bool shares_work() const override { return design_.markers() > 32; }
@@ -78,8 +88,9 @@ class RegressionLoss final : public Loss {
     return moments_.deviations[k] > 0 ? 1 / moments_.deviations[k] : 0;
   }
 
-  void weigh(const Residuals& item) const {
-    view(item.product) = view(weights_[item.fold]).cwiseProduct(view(item.values));
+  void weigh(const Residuals& item, Index begin, Index end) const {
+    const auto part = [=](float* vector) { return FloatsView(vector + begin, end - begin); };
+    part(item.product) = part(weights_[item.fold]).cwiseProduct(part(item.values));
   }
 
   // A column of ones, then the centred and scaled covariates.

@@ -17,6 +17,11 @@ struct Scaling {
   std::vector<double> scale;
 };
 
+/// Rounding halves the time of products with packed genotypes: vectors and weights get 16 bits, and
+/// imputed values 8. The error is about 1e-4 of a typical X' v and 1e-3 of X w; with missing calls,
+/// 1e-3 of both.
+enum class Precision : std::uint8_t { kSingle, kRounded };
+
 /// Scaled inputs as the rest of the core sees them, whatever their storage. Packed genotypes stay
 /// in the caller's memory; dense values are copied once, as floats.
 ///
@@ -34,37 +39,49 @@ class Matrix {
   [[nodiscard]] Index markers() const { return length(columns_); }
 
   /// output += X[:, picks] weights, on the samples [begin, end).
-  void add(const Picks& picks, const float* weights, float* output, Index begin, Index end) const;
+  void add(const Picks& picks, const float* weights, float* output, Index begin, Index end,
+           Precision precision = Precision::kSingle) const {
+    products(precision).combine(some(picks), weights, &output, 1, begin, end);
+  }
   /// output += X[:, marker] weight.
   void add_marker(Index marker, float weight, float* output) const {
     add({static_cast<std::int32_t>(marker)}, &weight, output, 0, padded(samples_));
   }
-  /// sums += X[:, picks]' vector, on the samples [begin, end).
-  void dot(const Picks& picks, const float* vector, double* sums, Index begin, Index end) const;
+  /// sums += X[:, picks]' vector, on the samples [begin, end): if rounded, a block at most.
+  void dot(const Picks& picks, const float* vector, double* sums, Index begin, Index end,
+           Precision precision) const {
+    products(precision).cross(some(picks), &vector, 1, begin, end, sums);
+  }
+  /// Both again for all markers and k vectors; `weights` and `sums` are row-major markers x k.
+  void add(const float* weights, const std::vector<float*>& outputs, Index begin, Index end) const {
+    exact_.combine(all(), weights, outputs.data(), length(outputs), begin, end);
+  }
+  void dot(const std::vector<float*>& vectors, double* sums, Index begin, Index end) const {
+    exact_.cross(all(), vectors.data(), length(vectors), begin, end, sums);
+  }
 
   /// outputs += X weights, where `weights` is row-major markers x outputs.
   void add_times(const float* weights, const std::vector<float*>& outputs,
                  const Workers& workers) const;
   /// X' vectors, as row-major markers x vectors.
   [[nodiscard]] std::vector<double> transpose_times(const std::vector<float*>& vectors,
-                                                    const Workers& workers) const;
-  /// As transpose_times, but faster on packed genotypes: the vectors are rounded to 16 bits
-  /// and imputed values to 8. For vectors of like-sized entries the error is about 1e-4 of a
-  /// typical product, and 1e-3 with missing calls.
-  [[nodiscard]] std::vector<double> screen(const std::vector<float*>& vectors,
-                                           const Workers& workers) const;
+                                                    const Workers& workers,
+                                                    Precision precision = Precision::kSingle) const;
 
  private:
-  [[nodiscard]] std::vector<double> cross(decltype(Products::cross) kernel, Index block,
-                                          const std::vector<float*>& vectors,
-                                          const Workers& workers) const;
+  [[nodiscard]] Columns all() const { return {columns_.data(), nullptr, markers()}; }
+  [[nodiscard]] Columns some(const Picks& picks) const {
+    return {columns_.data(), picks.data(), length(picks)};
+  }
+  [[nodiscard]] const Products& products(Precision precision) const {
+    return precision == Precision::kRounded ? rounded_ : exact_;
+  }
   void view_packed(const Inputs& inputs, const Scaling& scaling);
   void own(Vectors columns);
 
   Index samples_;
-  Products products_{};
-  IntegerProducts integer_products_{};
-  std::vector<float> step_sizes_;
+  Products exact_{};
+  Products rounded_{};
   std::vector<Column> columns_;
   Vectors dense_;
   std::vector<std::uint8_t> last_markers_;

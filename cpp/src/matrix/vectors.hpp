@@ -11,6 +11,8 @@ constexpr Index padded(Index samples) {
   return (samples + kSampleMultiple - 1) / kSampleMultiple * kSampleMultiple;
 }
 
+constexpr Index block_count(Index samples) { return (samples + kSampleBlock - 1) / kSampleBlock; }
+
 template <class Container>
 Index length(const Container& container) {
   return static_cast<Index>(container.size());
@@ -28,7 +30,7 @@ class Vectors {
     float* first = storage_.data() + (kLine - address / sizeof(float) % kLine);
     for (Index c = 0; c < count; ++c) {
       pointers_.push_back(first + c * stride);
-      columns_.push_back({pointers_.back(), {}, 0});
+      columns_.push_back({pointers_.back(), {}, 0, 0});
     }
   }
   Vectors(const Vectors&) = delete;

@@ -7,83 +7,111 @@
 namespace sparsegs {
 namespace {
 
-Index link_count(const BranchWeights& shape) {
-  Index count = 0;
-  for (const Links& links : shape.links) count += length(links.markers);
-  return count;
-}
-
-Index layer_size(const HiddenLayer& layer) { return layer.biases.size() + layer.outgoing.size(); }
-
-void fill(const Vectors& vectors, const float* values, Index begin, Index end) {
-  for (Index k = 0; k < vectors.count(); ++k) {
-    std::fill(vectors[k] + begin, vectors[k] + end, values != nullptr ? values[k] : 0.F);
-  }
+std::vector<float> gather(const float* parameters, const std::vector<Index>& places) {
+  std::vector<float> values(places.size());
+  std::transform(places.begin(), places.end(), values.begin(),
+                 [=](Index place) { return parameters[place]; });
+  return values;
 }
 
 }  // namespace
 
-Propagation::Propagation(const Matrix& inputs, const std::vector<Index>& hidden)
-    : inputs_(&inputs), kernels_(&sparsegs::kernels<ProductKernels>()) {
-  for (const Index width : hidden) {
-    activations_.emplace_back(width, inputs.samples());
-    deltas_.emplace_back(width, inputs.samples());
+Propagation::Propagation(const Matrix& inputs, const std::vector<Index>& hidden,
+                         Precision precision)
+    : inputs_(&inputs),
+      precision_(precision),
+      dense_(sparsegs::kernels<ProductKernels>().dense),
+      kernels_(&sparsegs::kernels<NeuronKernels>()),
+      layers_(hidden.size()) {
+  for (Index l = 0; l < length(hidden); ++l) {
+    layers_[l].activations = Vectors(hidden[l], inputs.samples());
+    layers_[l].deltas = Vectors(hidden[l], inputs.samples());
   }
 }
 
-Index Propagation::forward(const BranchWeights& shape, const float* parameters, float* output,
-                           Index begin, Index end) const {
-  const float* next = parameters;
-  if (shape.depth() > 0) fill(activations_[0], parameters + link_count(shape), begin, end);
-  for (Index k = 0; k < length(shape.links); ++k) {
-    const Matrix::Picks& markers = shape.links[k].markers;
-    inputs_->add(markers, next, shape.depth() > 0 ? activations_[0][k] : output, begin, end);
-    next += length(markers);
-  }
+void Propagation::prepare(const BranchWeights& shape, bool keep) {
+  shape_ = &shape;
+  keep_ = keep;
+  parameter_count_ = 0;
+  for (const Links& links : shape.links) parameter_count_ += length(links.markers);
   for (Index l = 0; l < shape.depth(); ++l) {
-    for (float* values : activations_[l].pointers()) kernels_->tanh(values + begin, end - begin);
-    const float* outgoing = next + shape.width(l);
-    next += layer_size(shape.layers[l]);
-    const bool last = l + 1 == shape.depth();
-    if (!last) fill(activations_[l + 1], next, begin, end);
-    kernels_->dense.combine(activations_[l].columns(), outgoing,
-                            last ? &output : activations_[l + 1].pointers().data(),
-                            shape.layers[l].outgoing.cols(), begin, end);
+    Layer& layer = layers_[l];
+    layer.biases = parameter_count_;
+    parameter_count_ += shape.width(l) + shape.layers[l].outgoing.size();
+    layer.in_use.clear();
+    layer.outputs.clear();
+    layer.signals.clear();
+    for (Index k = 0; k < shape.width(l); ++k) {
+      if (!shape.has_incoming(l, k) && !shape.has_outgoing(l, k) && shape.layers[l].biases[k] == 0)
+        continue;
+      layer.in_use.push_back(static_cast<std::int32_t>(k));
+      layer.outputs.push_back(layer.activations[k]);
+      layer.signals.push_back(keep ? layer.deltas[k] : layer.activations[k]);
+    }
   }
-  return next - parameters;
+  const Matrix::Picks output = {0};
+  for (Index l = 0; l < shape.depth(); ++l) {
+    Layer& layer = layers_[l];
+    layer.outgoing.clear();
+    for (const Index k : layer.in_use) {
+      const Index row = layer.biases + shape.width(l) + k * shape.layers[l].outgoing.cols();
+      for (const Index m : l + 1 < shape.depth() ? layers_[l + 1].in_use : output) {
+        layer.outgoing.push_back(row + m);
+      }
+    }
+  }
 }
 
-Index Propagation::backward(const BranchWeights& shape, const float* parameters, float* signal,
-                            double* gradient, Index begin, Index end) const {
-  Index size = link_count(shape);
-  for (const HiddenLayer& layer : shape.layers) size += layer_size(layer);
+void Propagation::forward(const float* parameters, float* output, Index begin, Index end) const {
+  for (const Layer& layer : layers_) {
+    for (const Index k : layer.in_use) {
+      Eigen::VectorXf::Map(layer.activations[k] + begin, end - begin)
+          .setConstant(parameters[layer.biases + k]);
+    }
+  }
+  const float* weights = parameters;
+  for (Index k = 0; k < length(shape_->links); ++k) {
+    const Matrix::Picks& markers = shape_->links[k].markers;
+    if (markers.empty()) continue;
+    float* sums = layers_.empty() ? output : layers_[0].activations[k];
+    inputs_->add(markers, weights, sums, begin, end, precision_for(markers));
+    weights += length(markers);
+  }
+  for (Index l = 0; l < length(layers_); ++l) {
+    const Layer& layer = layers_[l];
+    for (float* values : layer.outputs) kernels_->tanh(values + begin, end - begin);
+    const bool last = l + 1 == length(layers_);
+    dense_.combine(layer.columns(layer.activations), gather(parameters, layer.outgoing).data(),
+                   last ? &output : layers_[l + 1].outputs.data(),
+                   last ? 1 : length(layers_[l + 1].outputs), begin, end);
+  }
+}
 
-  const Column signal_column{signal, {}, 0};
+void Propagation::backward(const float* parameters, float* signal, double* gradient, Index begin,
+                           Index end) const {
+  const Column signal_column{signal, {}, 0, 0};
   Columns above{&signal_column, nullptr, 1};
   float* const* above_vectors = &signal;
-  Index biases = size;
-  Eigen::MatrixXf transposed;
-  for (Index l = shape.depth() - 1; l >= 0; --l) {
-    const Index width = shape.width(l);
-    biases -= layer_size(shape.layers[l]);
-    const Index outgoing = biases + width;
-    kernels_->dense.cross(activations_[l].columns(), above_vectors, above.count, begin, end,
-                          gradient + outgoing);
-    transposed = Eigen::MatrixXf::Map(parameters + outgoing, above.count, width).transpose();
-    fill(deltas_[l], nullptr, begin, end);
-    above_vectors = deltas_[l].pointers().data();
-    kernels_->dense.combine(above, transposed.data(), above_vectors, width, begin, end);
-    for (Index k = 0; k < width; ++k) {
-      gradient[biases + k] +=
-          kernels_->tanh_backward(activations_[l][k] + begin, deltas_[l][k] + begin, end - begin);
+  for (auto layer = layers_.rbegin(); layer != layers_.rend(); ++layer) {
+    std::vector<double> sums(layer->outgoing.size());
+    dense_.cross(layer->columns(layer->activations), above_vectors, above.count, begin, end,
+                 sums.data());
+    for (Index r = 0; r < length(sums); ++r) gradient[layer->outgoing[r]] += sums[r];
+    const std::vector<float> weights = gather(parameters, layer->outgoing);
+    for (Index u = 0; u < length(layer->in_use); ++u) {
+      gradient[layer->biases + layer->in_use[u]] +=
+          kernels_->tanh_backward(above, weights.data() + u * above.count, layer->outputs[u],
+                                  layer->signals[u], begin, end);
     }
-    above = deltas_[l].columns();
+    above = layer->columns(keep_ ? layer->deltas : layer->activations);
+    above_vectors = layer->signals.data();
   }
-  for (Index k = 0; k < length(shape.links); ++k) {
-    inputs_->dot(shape.links[k].markers, above_vectors[k], gradient, begin, end);
-    gradient += length(shape.links[k].markers);
+  for (Index u = 0; u < above.count; ++u) {
+    const Matrix::Picks& markers = shape_->links[layers_.empty() ? 0 : above.picks[u]].markers;
+    if (markers.empty()) continue;
+    inputs_->dot(markers, above_vectors[u], gradient, begin, end, precision_for(markers));
+    gradient += length(markers);
   }
-  return size;
 }
 
 }  // namespace sparsegs

@@ -15,12 +15,13 @@ constexpr int kProgressWindow = 5;
 
 }  // namespace
 
-Descent::Descent(Vector start, Penalty penalty, SolverOptions options)
+Descent::Descent(Vector start, Penalty penalty, SolverOptions options, double step_length)
     : penalty_(std::move(penalty)),
       options_(std::move(options)),
       cornered_(penalty_.cornered()),
       curvature_(options_.memory) {
   trial_.point = std::move(start);
+  curvature_.set_step_length(step_length);
 }
 
 void Descent::advance(double smooth_value, const Vector& smooth_gradient) {

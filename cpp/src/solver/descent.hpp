@@ -12,13 +12,15 @@ namespace sparsegs {
 ///     while (!descent.finished()) descent.advance(value and gradient at descent.point());
 class Descent {
  public:
-  Descent(Vector start, Penalty penalty, SolverOptions options);
+  /// `step_length` is that of an earlier descent on a like problem, or 0.
+  Descent(Vector start, Penalty penalty, SolverOptions options, double step_length = 0);
 
   bool finished() const { return finished_; }
   /// Where to evaluate next or, once finished, the result.
   const Vector& point() const { return finished_ ? current_.point : trial_.point; }
   void advance(double smooth_value, const Vector& smooth_gradient);
 
+  double step_length() const { return curvature_.step_length(); }
   const SolverSummary& summary() const { return summary_; }
 
  private:

@@ -10,7 +10,7 @@
 namespace sparsegs {
 
 Derivatives derivatives(const Inputs& inputs, const Branch& branch,
-                        const std::vector<double>& signal, double l1) {
+                        const std::vector<double>& signal, double l1, Precision precision) {
   check_branch(branch, inputs.markers);
   if (length(signal) != inputs.samples) throw std::invalid_argument("expected one signal a sample");
   const Workers workers({});
@@ -25,11 +25,14 @@ Derivatives derivatives(const Inputs& inputs, const Branch& branch,
   const Vectors vectors(2, inputs.samples);
   std::transform(signal.begin(), signal.end(), vectors[1],
                  [](double s) { return static_cast<float>(s); });
-  const Propagation propagation(matrix, weights[0].hidden());
+  Propagation propagation(matrix, weights[0].hidden(), precision);
+  propagation.prepare(weights[0], false);
   Vector gradient = Vector::Zero(point.size());
-  propagation.forward(weights[0], parameters.data(), vectors[0], 0, padded(inputs.samples));
-  propagation.backward(weights[0], parameters.data(), vectors[1], gradient.data(), 0,
-                       padded(inputs.samples));
+  for (Index begin = 0; begin < inputs.samples; begin += kSampleBlock) {
+    const Index end = std::min(padded(inputs.samples), begin + kSampleBlock);
+    propagation.forward(parameters.data(), vectors[0], begin, end);
+    propagation.backward(parameters.data(), vectors[1], gradient.data(), begin, end);
+  }
   const Vector subgradient =
       minimum_norm_subgradient(point, gradient, Vector::Constant(point.size(), l1));
   return {{vectors[0], vectors[0] + inputs.samples},

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "matrix/matrix.hpp"
 #include "sparsegs/network.hpp"
 
 namespace sparsegs {
@@ -16,6 +17,6 @@ struct Derivatives {
 };
 
 Derivatives derivatives(const Inputs& inputs, const Branch& branch,
-                        const std::vector<double>& signal, double l1);
+                        const std::vector<double>& signal, double l1, Precision precision);
 
 }  // namespace sparsegs

@@ -1,7 +1,9 @@
 #include "tuning/learner.hpp"
 
 #include <algorithm>
-#include <numeric>
+#include <deque>
+#include <memory>
+#include <mutex>
 
 #include "solver/descent.hpp"
 
@@ -15,21 +17,29 @@ void forward(const Problem& problem, const Learner& learner, Index begin, Index 
   float* output = learner.residuals.values;
   std::fill(output + begin, output + end, 0.F);
   const float* parameters = learner.parameters.data();
-  for (Index b = 0; b < length(learner.weights); ++b) {
-    parameters +=
-        learner.propagations[b].forward(learner.weights[b], parameters, output, begin, end);
+  for (const Propagation& propagation : learner.propagations) {
+    propagation.forward(parameters, output, begin, end);
+    parameters += propagation.parameter_count();
   }
-  for (Index i = begin; i < std::min(end, problem.samples()); ++i)
-    output[i] = problem.y[i] - output[i];
+  const Index count = std::min(end, problem.samples()) - begin;
+  FloatsView residuals(output + begin, count);
+  residuals = Eigen::VectorXf::Map(&problem.y[begin], count) - residuals;
 }
 
 void backward(Learner& learner, Index begin, Index end) {
   auto part = learner.gradient_parts.col(begin / kSampleBlock).setZero();
   Index first = 0;
+  for (const Propagation& propagation : learner.propagations) {
+    propagation.backward(learner.parameters.data() + first, learner.residuals.product,
+                         part.data() + first, begin, end);
+    first += propagation.parameter_count();
+  }
+}
+
+void prepare(Learner& learner, bool keep) {
+  learner.parameters = flatten(learner.weights).cast<float>();
   for (Index b = 0; b < length(learner.weights); ++b) {
-    first += learner.propagations[b].backward(learner.weights[b], learner.parameters.data() + first,
-                                              learner.residuals.product, part.data() + first, begin,
-                                              end);
+    learner.propagations[b].prepare(learner.weights[b], keep);
   }
 }
 
@@ -42,12 +52,12 @@ double parameter_count(const Learners& learners) {
 // Evaluates at each learner's `parameters`, with one call of the loss for all of them.
 void evaluate_parameters(const Problem& problem, const Learners& learners, const Workers& workers) {
   const Index samples = padded(problem.samples());
-  const Index blocks = (samples + kSampleBlock - 1) / kSampleBlock;
+  const Index blocks = block_count(samples);
   const auto for_blocks = [&](const auto& pass) {
     const double operations = static_cast<double>(samples) * parameter_count(learners);
     workers.run(length(learners) * blocks, operations, [&](Index task) {
-      const Index begin = task % blocks * kSampleBlock;
-      pass(*learners[task / blocks], begin, std::min(samples, begin + kSampleBlock));
+      const Index begin = task / length(learners) * kSampleBlock;
+      pass(*learners[task % length(learners)], begin, std::min(samples, begin + kSampleBlock));
     });
   };
   std::vector<Residuals*> batch;
@@ -61,31 +71,51 @@ void evaluate_parameters(const Problem& problem, const Learners& learners, const
   for_blocks(backward);
 }
 
-void solve_in_lockstep(const Learners& learners, const Penalties& penalties,
-                       const SolverOptions& options, const Workers& workers) {
-  std::vector<Descent> descents;
-  for (Learner* learner : learners) {
-    descents.emplace_back(flatten(learner->weights), penalties.on(learner->weights), options);
-    learner->parameters = descents.back().point().cast<float>();
-  }
-  std::vector<Index> running(learners.size());
-  std::iota(running.begin(), running.end(), 0);
+// A learner while the solver runs.
+struct Job {
+  Learner* learner;
+  Descent descent;
+};
+
+// One evaluation for each job.
+void advance(const Problem& problem, const std::vector<Job*>& jobs, const Workers& workers) {
+  Learners batch;
+  for (const Job* job : jobs) batch.push_back(job->learner);
+  evaluate_parameters(problem, batch, workers);
+  workers.run(length(jobs), 500 * parameter_count(batch), [&](Index c) {
+    Descent& descent = jobs[c]->descent;
+    descent.advance(batch[c]->residuals.loss, gradient(*batch[c]));
+    batch[c]->parameters = descent.point().cast<float>();
+  });
+}
+
+void solve_in_lockstep(const Problem& problem, std::vector<Job*> running, const Workers& workers) {
   while (!running.empty()) {
-    Learners batch;
-    for (const Index i : running) batch.push_back(learners[i]);
-    evaluate_parameters(*penalties.problem, batch, workers);
-    workers.run(length(running), 500 * parameter_count(batch), [&](Index c) {
-      Descent& descent = descents[running[c]];
-      descent.advance(batch[c]->residuals.loss, gradient(*batch[c]));
-      batch[c]->parameters = descent.point().cast<float>();
-    });
-    const auto finished = [&](Index i) { return descents[i].finished(); };
+    advance(problem, running, workers);
+    const auto finished = [](const Job* job) { return job->descent.finished(); };
     running.erase(std::remove_if(running.begin(), running.end(), finished), running.end());
   }
-  for (Index i = 0; i < length(learners); ++i) {
-    unflatten(descents[i].point(), learners[i]->weights);
-    learners[i]->summary = descents[i].summary();
-  }
+}
+
+// Each thread works on one network at a time. Taking turns keeps all threads busy to the end, also
+// where their number does not divide that of the networks.
+void solve_in_turns(const Problem& problem, const std::vector<Job*>& jobs, const Workers& workers) {
+  constexpr int kTurn = 8;
+  std::deque<Job*> waiting(jobs.begin(), jobs.end());
+  std::mutex mutex;
+  const auto exchange = [&](Job* job) {
+    const std::lock_guard lock(mutex);
+    if (job != nullptr && !job->descent.finished()) waiting.push_back(job);
+    if (waiting.empty()) return static_cast<Job*>(nullptr);
+    job = waiting.front();
+    waiting.pop_front();
+    return job;
+  };
+  workers.run(length(jobs), 1e4 * static_cast<double>(problem.samples()), [&](Index) {
+    for (Job* job = exchange(nullptr); job != nullptr; job = exchange(job)) {
+      for (int i = 0; i < kTurn && !job->descent.finished(); ++i) advance(problem, {job}, workers);
+    }
+  });
 }
 
 }  // namespace
@@ -97,15 +127,15 @@ Learner::Learner(const Problem& problem, Index fold, Random generator)
       link_gradients(problem.branches.size()) {
   for (const ScaledBranch& branch : problem.branches) {
     weights.emplace_back(branch.hidden);
-    propagations.emplace_back(branch.matrix, branch.hidden);
+    propagations.emplace_back(branch.matrix, branch.hidden, problem.precision);
   }
 }
 
 // The backward pass is given P r, and the loss's derivative by the output is -2 P r.
-Vector gradient(const Learner& learner) { return -2 * learner.gradient_parts.rowwise().sum(); }
+Vector gradient(const Learner& learner) { return -2 * sum_of_columns(learner.gradient_parts); }
 
 void evaluate(const Problem& problem, const Learners& learners, const Workers& workers) {
-  for (Learner* learner : learners) learner->parameters = flatten(learner->weights).cast<float>();
+  for (Learner* learner : learners) prepare(*learner, true);
   evaluate_parameters(problem, learners, workers);
 }
 
@@ -113,12 +143,26 @@ void evaluate(const Problem& problem, const Learners& learners, const Workers& w
 void solve(const Learners& learners, const Penalties& penalties, const SolverOptions& options,
            const Workers& workers) {
   const Problem& problem = *penalties.problem;
+  std::vector<std::unique_ptr<Job>> jobs(learners.size());
+  std::vector<Job*> all(learners.size());
+  workers.run(length(learners), 500 * parameter_count(learners), [&](Index i) {
+    Learner& learner = *learners[i];
+    prepare(learner, false);
+    jobs[i] = std::make_unique<Job>(Job{
+        &learner,
+        {flatten(learner.weights), penalties.on(learner.weights), options, learner.step_length}});
+    all[i] = jobs[i].get();
+  });
   if (problem.loss->shares_work() || problem.samples() >= kLockstepSamples) {
-    solve_in_lockstep(learners, penalties, options, workers);
-    return;
+    solve_in_lockstep(problem, all, workers);
+  } else {
+    solve_in_turns(problem, all, workers);
   }
-  workers.run(length(learners), 1e4 * static_cast<double>(problem.samples()),
-              [&](Index i) { solve_in_lockstep({learners[i]}, penalties, options, workers); });
+  for (const Job* job : all) {
+    unflatten(job->descent.point(), job->learner->weights);
+    job->learner->summary = job->descent.summary();
+    job->learner->step_length = job->descent.step_length();
+  }
 }
 
 }  // namespace sparsegs

@@ -20,6 +20,7 @@ struct Learner {
   Random random;
   /// The latest run of the solver.
   SolverSummary summary;
+  double step_length = 0;
 
   // The state at the latest evaluation.
   std::vector<Propagation> propagations;

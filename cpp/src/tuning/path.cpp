@@ -126,6 +126,7 @@ void Path::take_stock(const Learners& learners) {
     }
   }
   evaluate(problem_, learners, workers_);
+  Learners opened;
   for (Learner* learner : learners) {
     const Residuals& residuals = learner->residuals;
     Solution& kept = solution(learner);
@@ -135,9 +136,9 @@ void Path::take_stock(const Learners& learners) {
     kept.errors.clear();
     for (const Index i : problem_.held_out[residuals.fold])
       kept.errors.push_back(residuals.values[i]);
-    if (opening_.gain > 0) open_neuron(*learner, opening_);
+    if (opening_.gain > 0 && open_neuron(*learner, opening_)) opened.push_back(learner);
   }
-  if (opening_.gain > 0) evaluate(problem_, learners, workers_);
+  if (!opened.empty()) evaluate(problem_, opened, workers_);
   screen(problem_, learners, workers_);
 }
 

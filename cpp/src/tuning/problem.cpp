@@ -70,7 +70,9 @@ std::vector<double> divided(std::vector<double> values, double divisor) {
 
 Problem::Problem(const std::vector<BranchOptions>& branch_options, const Records& records,
                  const FitOptions& options, const Workers& workers)
-    : row_of_record(records.y.size()), limit_gain(options.limit_gain.value_or(!options.l1)) {
+    : row_of_record(records.y.size()),
+      limit_gain(options.limit_gain.value_or(!options.l1)),
+      precision(options.l1 ? Precision::kSingle : Precision::kRounded) {
   Response response{records.y, records.weights};
   if (response.weights.empty()) response.weights.assign(records.y.size(), 1);
   const auto [mean, deviation] = mean_and_deviation(response);

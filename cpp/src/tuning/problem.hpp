@@ -39,6 +39,8 @@ class Problem {
   double objective_unit = 1;
   double objective_offset = 0;
   bool limit_gain;
+  /// A tuned path is solved so roughly that rounding does it no harm.
+  Precision precision;
 
  private:
   Inputs pack_if_codes(const Inputs& inputs, const Workers& workers);

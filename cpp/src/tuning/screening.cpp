@@ -85,7 +85,7 @@ void screen(const Problem& problem, const Learners& learners, const Workers& wor
         targets.push_back(learner->link_gradients[b].col(k).data());
       }
     }
-    const std::vector<double> sums = matrix.screen(deltas, workers);
+    const std::vector<double> sums = matrix.transpose_times(deltas, workers, Precision::kRounded);
     const Index count = length(deltas);
     workers.run_ranges(matrix.markers(), 1024, 16.0 * static_cast<double>(sums.size()),
                        [&](Index first, Index last) {

@@ -46,13 +46,19 @@ class FeatureSearch {
         if (varies(layer - 1, k)) add_source(k, 1);
       }
     }
-    for (Index m = 0; m < weights_.layers[layer].outgoing.cols(); ++m) {
+    for (const Index m : last_ ? Matrix::Picks{0} : propagation_.in_use(layer + 1)) {
       if (last_ || weights_.has_outgoing(layer + 1, m)) targets_.push_back(m);
     }
   }
 
   bool seed(Index neuron) {
     if (targets_.empty() || (layer_ > 0 && sources_.empty())) return false;
+    const float* product = learner_.residuals.product;
+    if (squared_gains_.empty()) {
+      const double size = dot(product, product, samples_);
+      squared_gains_.resize(weights_.layers[layer_].outgoing.cols());
+      for (const Index m : targets_) squared_gains_[m] = dot(signal(m), signal(m), samples_) / size;
+    }
     Feature best;
     for (int trial = 0; trial < kTrials; ++trial) {
       Feature feature = draw();
@@ -76,6 +82,10 @@ class FeatureSearch {
 
  private:
   const ScaledBranch& scaled() const { return penalties_.problem->branches[branch_]; }
+
+  const float* signal(Index target) const {
+    return last_ ? learner_.residuals.product : propagation_.deltas(layer_ + 1)[target];
+  }
 
   bool varies(Index layer, Index neuron) const {
     const FloatsView values(propagation_.activations(layer)[neuron], samples_);
@@ -115,7 +125,9 @@ class FeatureSearch {
         values += weight * FloatsView(propagation_.activations(layer_ - 1)[source], samples_);
       }
     }
-    const float spread = std::sqrt((values.array() - values.mean()).square().mean());
+    // A scale for a random steepness need not be exact.
+    const auto some = values(Eigen::seq(0, samples_ - 1, samples_ / 512 + 1)).array();
+    const float spread = std::sqrt((some - some.mean()).square().mean());
     if (!(spread > 1e-4)) return {};
     // From a gentle bend to a sharp step, placed at a random record.
     const double steepness = std::exp(random.uniform(-0.7, 2)) / spread;
@@ -133,11 +145,8 @@ class FeatureSearch {
 
   // One Gauss-Newton step on the outgoing weight, taking the target's gain for a constant.
   void appraise(Feature& feature) const {
-    const float* product = learner_.residuals.product;
-    const float* signal = last_ ? product : propagation_.deltas(layer_ + 1)[feature.target];
-    const double slope = dot(values_[0], signal, samples_);
-    const double curvature = dot(values_[0], values_[0], samples_) * dot(signal, signal, samples_) /
-                             dot(product, product, samples_);
+    const double slope = dot(values_[0], signal(feature.target), samples_);
+    const double curvature = dot(values_[0], values_[0], samples_) * squared_gains_[feature.target];
     if (!(curvature > 1e-6)) return;
     feature.outgoing = std::clamp(slope / curvature, -1.0, 1.0);
 
@@ -166,11 +175,13 @@ class FeatureSearch {
   std::vector<Index> sources_;
   std::vector<double> cumulative_;
   std::vector<Index> targets_;
+  std::vector<double> squared_gains_;
 };
 
 }  // namespace
 
-void open_neuron(Learner& learner, const Opening& opening) {
+bool open_neuron(Learner& learner, const Opening& opening) {
+  bool opened = false;
   for (BranchWeights& weights : learner.weights) {
     Index neuron = 0;
     while (neuron < length(weights.links) && weights.has_outgoing(0, neuron)) ++neuron;
@@ -190,7 +201,9 @@ void open_neuron(Learner& learner, const Opening& opening) {
       neuron = target;
       bias = 0;
     }
+    opened = true;
   }
+  return opened;
 }
 
 bool seed_features(Learner& learner, const Penalties& penalties, bool replace) {

@@ -14,7 +14,7 @@ struct Opening {
 
 /// Connects one unused first-layer neuron of each branch to the output. It has no links yet, so
 /// the function stays the same, but screening now finds the markers that it would gain from.
-void open_neuron(Learner& learner, const Opening& opening);
+bool open_neuron(Learner& learner, const Opening& opening);
 
 /// Tries random nonlinear features of a few markers or neurons against the latest evaluation's
 /// residuals, and gives unused neurons the best, where they come near paying for their penalty.

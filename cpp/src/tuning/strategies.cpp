@@ -15,10 +15,10 @@ constexpr double kGainLimit = 0.6;
 constexpr double kLayerGain = 3;
 // With so few inputs the shape of the function is the hard part, and second tries are cheap.
 constexpr Index kFewInputs = 50;
+constexpr Index kFewSamples = 2000;
 // l2 / l1 on the second path that small data get. It spreads the weights over many markers, which
 // suits polygenic traits and relationship inputs.
 constexpr double kRidgeRatio = 100;
-constexpr Index kRidgeSamples = 2000;
 constexpr Index kRidgeValues = 5'000'000;
 
 bool has_few_inputs(const Problem& problem) {
@@ -109,14 +109,19 @@ Outcome follow_path(const Problem& problem, const FitOptions& options, double ri
   Outcome empty = outcome;
 
   // Solving more exactly than this changes no prediction noticeably.
-  const Effort effort{options.max_iterations, std::max(options.tolerance, 1e-4), 0.1, 2};
+  const Effort usual{options.max_iterations, std::max(options.tolerance, 1e-4), 0.1, 2};
+  // While the validation error falls fast, a step is only the start of the next one. With few
+  // samples the error is too noisy to tell, and any step may be the best.
+  const Effort hasty{usual.max_iterations, 2 * usual.progress, usual.excess, 1};
   const double lowest = 1e-5 * penalties.l1;
   double best = first.validation_error;
   bool far_from_best = false;
   for (int past_best = 0; penalties.l1 > lowest;) {
     penalties.l1 *= far_from_best ? 0.65 : 0.8;
     if (ridge_ratio > 0) penalties.l2 = ridge_ratio * penalties.l1;
-    path.move_to(penalties, effort, !has_few_inputs(problem));
+    const bool hurry = far_from_best && problem.samples() > kFewSamples;
+    const Effort& effort = hurry ? hasty : usual;
+    path.move_to(penalties, effort, !hurry && !has_few_inputs(problem));
     if (has_few_inputs(problem)) path.try_reseeding(penalties, effort);
     const PathStep& step = outcome.path.emplace_back(report(path, penalties, options));
     far_from_best = step.validation_error < 0.99 * best && !has_few_inputs(problem);
@@ -157,7 +162,7 @@ void approach(Path& path, const Penalties& target, const FitOptions& options) {
 Outcome tune_l1(const Problem& problem, const FitOptions& options, const Workers& workers) {
   Outcome sparse = follow_path(problem, options, 0, workers);
   const Index values = problem.samples() * problem.branches.front().matrix.markers();
-  if (options.l2 || has_few_inputs(problem) || problem.samples() > kRidgeSamples ||
+  if (options.l2 || has_few_inputs(problem) || problem.samples() > kFewSamples ||
       values > kRidgeValues) {
     return sparse;
   }

@@ -21,6 +21,7 @@ constexpr int kLanes = 4;
 #endif
 
 using Floats = float __attribute__((vector_size(4 * kLanes)));
+using Doubles = double __attribute__((vector_size(4 * kLanes)));
 using Integers = std::int32_t __attribute__((vector_size(4 * kLanes)));
 
 template <class T>
@@ -30,7 +31,10 @@ inline T load(const void* source) {
   return value;
 }
 
-inline void store(float* target, Floats value) { std::memcpy(target, &value, sizeof value); }
+template <class T>
+inline void store(void* target, T value) {
+  std::memcpy(target, &value, sizeof value);
+}
 
 // Loads once. Left alone, compilers repeat the load in each multiply-add that uses it, and the
 // load units become the limit.
@@ -46,8 +50,6 @@ inline Floats splat(float value) { return value - Floats{}; }
 
 // load_table repeats a four-entry table across a vector. decode looks up the `part`th run of
 // kLanes 2-bit codes from `bytes`; the permutation reads only the low two bits of each lane.
-// decode_pairs looks up 2 * kLanes codes in a table of bytes, giving 16-bit integers: each lane
-// holds the samples first_of_pair(lane) and first_of_pair(lane) + 8. The table's first byte is 0.
 #if defined(__AVX512F__)
 
 inline Floats load_table(const float* table) {
@@ -58,27 +60,6 @@ inline Floats decode(Floats table, const std::uint8_t* bytes, int part) {
   constexpr Integers kShifts = {0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30};
   const Integers codes = (load<std::int32_t>(bytes + 4L * part) + Integers{}) >> kShifts;
   return _mm512_maskz_permutevar_ps(0xFFFF, table, reinterpret_cast<__m512i>(codes));
-}
-
-constexpr Index first_of_pair(Index lane) { return 16 * (lane % 2) + lane / 2; }
-
-inline Integers decode_pairs(Integers table, const std::uint8_t* bytes) {
-  constexpr Integers kShifts = {0, 0, 2, 2, 4, 4, 6, 6, 8, 8, 10, 10, 12, 12, 14, 14};
-  const auto words = reinterpret_cast<Integers>(_mm512_set1_epi64(load<std::int64_t>(bytes)));
-  const Integers codes = (words >> kShifts) & 0x00030003;
-  return reinterpret_cast<Integers>(
-      _mm512_shuffle_epi8(reinterpret_cast<__m512i>(table), reinterpret_cast<__m512i>(codes)));
-}
-
-inline Integers add_product(Integers total, Integers pairs, Floats other_pairs) {
-  const auto left = reinterpret_cast<__m512i>(pairs);
-  const auto right = reinterpret_cast<__m512i>(other_pairs);
-#ifdef __AVX512VNNI__
-  return reinterpret_cast<Integers>(
-      _mm512_dpwssd_epi32(reinterpret_cast<__m512i>(total), left, right));
-#else
-  return total + reinterpret_cast<Integers>(_mm512_madd_epi16(left, right));
-#endif
 }
 
 inline float sum(Floats value) {
@@ -100,22 +81,6 @@ inline Floats decode(Floats table, const std::uint8_t* bytes, int part) {
   const Integers word = load<std::int32_t>(bytes + 4L * (part / 2)) + Integers{};
   const Integers codes = word >> (kShifts + 16 * (part % 2));
   return _mm256_permutevar_ps(table, reinterpret_cast<__m256i>(codes));
-}
-
-constexpr Index first_of_pair(Index lane) { return lane; }
-
-inline Integers decode_pairs(Integers table, const std::uint8_t* bytes) {
-  constexpr Integers kShifts = {0, 2, 4, 6, 8, 10, 12, 14};
-  const Integers codes = ((load<std::int32_t>(bytes) + Integers{}) >> kShifts) & 0x00030003;
-  return reinterpret_cast<Integers>(
-      _mm256_shuffle_epi8(reinterpret_cast<__m256i>(table), reinterpret_cast<__m256i>(codes)));
-}
-
-inline Integers add_product(Integers total, Integers pairs, Floats other_pairs) {
-  total += reinterpret_cast<Integers>(
-      _mm256_madd_epi16(reinterpret_cast<__m256i>(pairs), reinterpret_cast<__m256i>(other_pairs)));
-  asm("" : "+v"(total));  // keeps GCC from copying each sum to a second register
-  return total;
 }
 
 inline float sum(Floats value) {
@@ -140,8 +105,6 @@ inline Floats decode(Floats table, const std::uint8_t* bytes, int part) {
 inline float sum(Floats value) { return (value[0] + value[2]) + (value[1] + value[3]); }
 
 #endif
-
-inline Floats add_product(Floats total, Floats left, Floats right) { return total + left * right; }
 
 inline float sum(Integers value) { return sum(__builtin_convertvector(value, Floats)); }
 
