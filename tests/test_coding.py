@@ -75,10 +75,7 @@ def test_relationships_of_candidates_without_a_negative_code(trait, floor):
 
 @every_model
 @pytest.mark.parametrize("lowest", [0, -1])
-def test_a_candidate_is_predicted_on_the_training_coding(kind, lowest, trait, request):
-    if kind == "MixedSparseNet":
-        reason = "Gaussian kernels cannot pair dosages with hard calls"
-        request.applymarker(pytest.mark.xfail(raises=AttributeError, reason=reason, strict=True))
+def test_a_candidate_is_predicted_on_the_training_coding(kind, lowest, trait):
     counts, y = trait
     options = {"kernels": ["additive", "dominance"]} if kind == "GBLUP" else {}
     model = make(kind, **options).fit(counts + lowest, y)
@@ -95,6 +92,17 @@ def test_dosages_rounded_past_their_range_keep_their_dominance(kind, trait):
     model = make(kind, **options).fit(dosages[:100], y[:100])
     assert np.corrcoef(model.predict(dosages[100:]), y[100:])[0, 1] > 0.9
     assert_allclose(model.predict(dosages[100:].round()), model.predict(dosages[100:]), atol=0.1)
+
+
+@pytest.mark.parametrize("form", ["exact", "large"])
+@pytest.mark.parametrize("training_scale", [1, 0.99])
+def test_hard_calls_and_dosages_can_be_each_others_candidates(trait, form, training_scale):
+    counts, y = trait
+    model = sg.GBLUP(["balanced", "gaussian"], form=form)
+    model.fit(training_scale * counts[:100], y[:100])
+    calls, dosages = counts[100:], np.abs(counts[100:] - 1e-5)
+    for method in (model.predict, model.reliabilities):
+        assert_allclose(method(calls), method(dosages), atol=1e-3)
 
 
 @pytest.mark.parametrize("inputs", ["markers", "relationships"])

@@ -27,9 +27,6 @@ def _candidate(model: Any) -> Any:
         predictor = model.solution_.predictor
         return [_row(0, predictor.columns.width)] * len(predictor.duals)
     X = np.full((1, model.n_features_in_), np.nan, np.float32)
-    if hasattr(model, "solution_") and (reading := model.solution_.markers.reading).ploidy == 2:
-        # Kernels need the candidate in the storage of the training set.
-        X[0, 0] = np.nan if model.solution_.markers.reference.packed else reading.lowest + 0.5
     return (
         X if model.ploidy_ is None else Genotypes(X, None, model.marker_map_, ploidy=model.ploidy_)
     )

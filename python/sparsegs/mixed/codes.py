@@ -9,10 +9,9 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from .. import _core
+from .. import _core, blas
 from ..genotypes import column_totals
 from ..resources import require_memory, threads
-from . import blas
 from .algebra import Array, in_range, namespace, product, row_products, strips, to_host
 from .encoding import Calls, Encoding, balanced_multipliers
 
@@ -58,7 +57,9 @@ class DenseCodes:
     def transpose_times(self, right: Array) -> Array:
         return in_range(lambda scaled: product(self.values.T, scaled), right)
 
-    def relationships(self, other: "DenseCodes | None", dtype: type) -> Array:
+    def relationships(self, other: "DenseCodes | PackedCodes | None", dtype: type) -> Array:
+        if isinstance(other, PackedCodes):
+            return np.ascontiguousarray(other.relationships(self, dtype).T)
         block = product(self.values, (other or self).values.T).astype(dtype, copy=False)
         block *= 1 / self.encoding.mean_square
         return block
@@ -84,7 +85,10 @@ class PackedCodes:
     def transpose_times(self, right: Array) -> Array:
         return in_range(self._matrix.transpose_times, right)
 
-    def relationships(self, other: "PackedCodes | None", dtype: type) -> Array:
+    def relationships(self, other: "DenseCodes | PackedCodes | None", dtype: type) -> Array:
+        if isinstance(other, DenseCodes):
+            return (self.times(other.values.T) / self.encoding.mean_square).astype(dtype)
+
         def among(rows: "PackedCodes") -> np.ndarray:
             total = None
             for weight, markers in self._classes:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, lsqr
 
-from .. import _core
+from .. import _core, blas
 from ..genotypes import Genotypes, core_inputs
 from .networks import Branch
 from .records import Floats, Indices
@@ -14,6 +14,7 @@ from .records import Floats, Indices
 _SAMPLES = 4000
 
 
+@blas.at_most(1)  # woken for these small products, its threads would spin through the next fit
 def marker_statistics(
     branches: list[Branch], dominant: Branch | None, X: Any, values: Floats, threads: int
 ) -> tuple[Floats, Floats]:
