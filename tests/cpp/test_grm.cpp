@@ -41,8 +41,11 @@ std::vector<double> reference(Effect effect, const Population& rows, const Popul
 
 TEST_CASE_TEMPLATE("relationships follow the formula in every storage", Real, float, double) {
   const double tolerance = sizeof(Real) == sizeof(float) ? 1e-5 : 1e-12;
-  const Population training(67, 131, 3, 1);
-  const Population others(9, 131, 3, 2);
+  unsigned missing_percent = 0;
+  SUBCASE("complete") {}
+  SUBCASE("with missing calls") { missing_percent = 3; }
+  const Population training(67, 131, missing_percent, 1);
+  const Population others(9, 131, missing_percent, 2);
   for (const Effect effect : {Effect::kAdditive, Effect::kDominance}) {
     for (const bool standardize : {false, true}) {
       GrmOptions options;

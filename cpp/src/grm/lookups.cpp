@@ -10,6 +10,7 @@ constexpr Index kIntegerChunk = 16000;
 constexpr Index kIntegerBlock = 1280;
 // Short enough that single-precision sums lose no more than a few units in the last place.
 constexpr Index kRealChunk = 3600;
+constexpr Index kRealBlock = 4096;
 
 using Digits = std::array<int, 4>;
 
@@ -77,7 +78,7 @@ void add_lookups(const Product<Real>& product, Encode encode,
     });
     const auto column_values = code_values<Real>(
         markers, [&](Index k, int code) { return scores(product.columns.coding[code], k); });
-    product.for_each_block(kBlock, [&](Range block) {
+    product.for_each_block(kRealBlock, [&](Range block) {
       RowIndices<Pass> indices(product.rows, block, markers, encode, kDigits, *product.workers);
       product.for_each_tile(block, kWidth, 1, markers.size(), [&](Range rows, Range columns) {
         Buffer<Real> sums(rows.size() * kWidth);

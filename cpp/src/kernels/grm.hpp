@@ -37,7 +37,7 @@ struct Pass {
 using IntegerPass = Pass<std::uint8_t, 3, 3, 14, 27>;
 /// Real scores where no row has a missing call, and where some do. The three spare lines spread
 /// the entries without missing calls, which are used most, over the sets of the cache.
-using CompletePass = Pass<std::uint16_t, 3, 4, 5, 81>;
+using CompletePass = Pass<std::uint16_t, 3, 4, 6, 81>;
 using IncompletePass = Pass<std::uint16_t, 4, 3, 8, 64 + 3>;
 
 /// The 2-bit codes of some samples at consecutive markers. Only `width` bytes a marker are read.

@@ -88,20 +88,25 @@ void encode(Strip rows, const int* digits, std::uint64_t* words) {
 }
 
 // Gives one row's entry of each table in turn. Loads are the limit, so fields are shifted out of
-// whole words.
+// whole words. The empty asm statements hide values from the compiler, which would otherwise spend
+// instructions on shifts and addresses that the CPU does for free.
 template <class Pass, class Lane>
 struct Entries {
   const Vector<Lane>* tables;
   const std::uint64_t* words;
   std::uint64_t word = 0;
 
-  [[gnu::always_inline]] const Vector<Lane>* next(Index table) {
-    constexpr Index kBits = 8 * sizeof(typename Pass::Field);
-    word = table * kBits % 64 == 0 ? words[table * kBits / 64] : word >> kBits;
+  [[gnu::always_inline]] void read(Index table, Vector<Lane>* entry) {
+    const Index byte = table * Index{sizeof(typename Pass::Field)};
+    if (byte % 2 == 0) word = byte % 8 == 0 ? words[byte / 8] : word >> 16;
     asm("" : "+r"(word));
-    const Index field = static_cast<typename Pass::Field>(word);
-    return reinterpret_cast<const Vector<Lane>*>(reinterpret_cast<const char*>(tables) +
-                                                 table * Pass::kTableBytes + field * Pass::kUnit);
+    const Index field = static_cast<typename Pass::Field>(word >> 8 * (byte % 2));
+    for (Index v = 0; v < kPerLine; ++v) {
+      const auto* first = reinterpret_cast<const char*>(tables + v);
+      asm("" : "+r"(first));
+      entry[v] = *reinterpret_cast<const Vector<Lane>*>(first + table * Pass::kTableBytes +
+                                                        field * Pass::kUnit);
+    }
   }
 };
 
@@ -175,8 +180,10 @@ template <bool kCarried, bool kWidened>
     }
 #pragma GCC unroll 16
     for (Index t = 0; t < IntegerPass::kTables; t += 2) {
-      const Bytes* first = entries.next(t);
-      const Bytes* second = entries.next(t + 1);
+      Bytes first[kPerLine];
+      Bytes second[kPerLine];
+      entries.read(t, first);
+      entries.read(t + 1, second);
       for (Index v = 0; v < kPerLine; ++v) {
         const Bytes both = first[v] + second[v];
         plain[v] += both;
@@ -252,8 +259,12 @@ template <class Pass, class Real>
     Vector<Real> sum[kPerLine];
 #pragma GCC unroll 16
     for (Index t = 0; t < Pass::kTables; ++t) {
-      const Vector<Real>* entry = entries.next(t);
-      for (Index v = 0; v < kPerLine; ++v) sum[v] = t == 0 ? entry[v] : sum[v] + entry[v];
+      Vector<Real> entry[kPerLine];
+      entries.read(t, entry);
+      for (Index v = 0; v < kPerLine; ++v) {
+        sum[v] = t == 0 ? entry[v] : sum[v] + entry[v];
+        settle(sum[v]);
+      }
     }
     for (Index v = 0; v < kPerLine; ++v) sums[v] += sum[v];
   }

@@ -17,11 +17,11 @@ struct VectorOf {
 template <class T>
 using Vector = typename VectorOf<T>::Type;
 
-/// Keeps the compiler from regrouping the operations that made `value`, which costs registers.
+/// Keeps the compiler from regrouping or postponing the operations that made `value`.
 template <class T>
 inline void settle([[maybe_unused]] T& value) {
 #ifdef __AVX2__
-  asm("" : "+v"(value));
+  asm volatile("" : "+v"(value));
 #endif
 }
 
