@@ -61,6 +61,8 @@ const Multiplier<Real>& best_multiplier(const Scores& scores, bool decimal_rows)
 
 template <class Real>
 void add_dense(const Product<Real>& product, bool decimal_rows) {
+  // Packed, this many rows take at most 7 MB of the last cache.
+  constexpr Index kBlock = 8192 / sizeof(Real);
   const Scores& scores = *product.scores;
   const Multiplier<Real>& method = best_multiplier<Real>(scores, decimal_rows);
   const Index height = method.rows.samples;

@@ -7,9 +7,10 @@ namespace {
 
 // Sums of this many integer products fit in 16 bits, and a block's indices in the last cache.
 constexpr Index kIntegerChunk = 16000;
-constexpr Index kIntegerBlock = 1280;
 // Short enough that single-precision sums lose no more than a few units in the last place.
 constexpr Index kRealChunk = 3600;
+// Enough rows to repay the building of a strip's tables, while their sums stay in cache.
+constexpr Index kIntegerBlock = 1280;
 constexpr Index kRealBlock = 4096;
 
 using Digits = std::array<int, 4>;

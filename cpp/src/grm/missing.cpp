@@ -13,6 +13,8 @@ namespace {
 // A panel's decoded columns fill half of a small second-level cache.
 constexpr Index kPanelMarkers = 1024;
 constexpr Index kChunk = 32 * kPanelMarkers;
+// Enough rows to repay the decoding of a panel.
+constexpr Index kBlock = 2048;
 
 // Each row's missing calls among the markers of one panel.
 class MissingCalls {

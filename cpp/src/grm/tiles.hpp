@@ -15,9 +15,6 @@
 // alone decides.
 namespace sparsegs::grm {
 
-/// Enough rows to repay the work on a strip of columns, while their sums stay in cache.
-inline constexpr Index kBlock = 2048;
-
 constexpr Index divide_up(Index size, Index step) { return (size + step - 1) / step; }
 
 /// Calls job(range) on each of the fewest equal ranges, in multiples of `step`, of about `limit`.
@@ -80,6 +77,7 @@ struct Product {
     return in_precision<Real>(*kernels);
   }
 
+  /// Calls job(block) on blocks of at most `limit` rows, which is a multiple of kIntegerWidth.
   template <class Job>
   void for_each_block(Index limit, const Job& job) const {
     for_each_range(rows.samples, limit, kIntegerWidth, job);
