@@ -42,8 +42,11 @@ void tally(const double* counts, Index size, double steps, Index lanes, double* 
   }
 }
 
-// Rows come from the last cache, and are fetched this many bytes early.
-constexpr Index kAhead = 1024;
+// Rows come from the last cache, and so are fetched early.
+[[gnu::always_inline]] inline void prefetch(const void* rows) {
+  __builtin_prefetch(static_cast<const char*>(rows) + 1024);
+}
+
 // Vectors from one row of a product to the next.
 constexpr Index kStride = 128 / kBytes;
 
@@ -52,7 +55,7 @@ template <class Real>
                                      Vector<Real>* out) {
   Vector<Real> sums[6][2] = {};
   for (Index s = 0; s < steps; s += 2, rows += 12, columns += 4) {
-    __builtin_prefetch(rows + kAhead / sizeof(Real));
+    prefetch(rows);
     for (Index h = 0; h < 2; ++h) {
 #pragma GCC unroll 6
       for (Index r = 0; r < 6; ++r) {
@@ -89,7 +92,7 @@ Pairs multiply_pairs(Vector<Decimal> left, Vector<Decimal> right) {
   };
   Pairs sums[4][2] = {};
   for (const Decimal* end = rows + 8 * steps; rows != end; rows += 16, columns += 4) {
-    __builtin_prefetch(rows + kAhead / sizeof(Decimal));
+    prefetch(rows);
     Vector<Decimal> y[] = {columns[0], columns[1], columns[2], columns[3]};
 #pragma GCC unroll 6
     for (Index r = 0; r < 4; ++r) {
