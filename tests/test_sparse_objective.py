@@ -1,6 +1,7 @@
 """With a given penalty, SparseNet minimises the stated objective."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.linear_model import ElasticNet
 
@@ -23,6 +24,15 @@ def violation(model, X, y, l1, l2=0.0, weights=1.0):
     parameters = reference.flatten(model.coefs_, model.intercepts_)
     gradient = reference.loss_gradient(model.coefs_, model.intercepts_, X, y, weights)
     return np.abs(reference.subgradient(parameters, gradient + 2 * l2 * parameters, l1)).max()
+
+
+def test_a_deep_network_that_collapses_is_started_again(shared):
+    G = pd.read_csv(shared / "data/jersey_G.csv", index_col=0).to_numpy()
+    milk = pd.read_csv(shared / "data/jersey.csv")["milk"].to_numpy()
+    y = 2 * (milk - milk.min()) / np.ptp(milk) - 1
+    for seed in range(8):
+        model = sg.SparseNet((4, 4, 4), l1=1, standardize=False, random_state=seed).fit(G, y)
+        assert model.history_[-1] < len(y) * y.var() / 2
 
 
 @pytest.mark.parametrize("hidden", [(), (3,), (3, 2)])
