@@ -83,7 +83,7 @@ def relationships() -> Iterator[Case]:
         return plink("--bfile {problem}/train --make-grm-bin", problem, expected)
 
     title, product = "additive GRM, float32", numpy(CHIP, 35)
-    over_numpy, over_plink = (5, 15) if "avx512-popcount" in variants() else (2, 2)
+    over_numpy, over_plink = (5, 15) if "avx512" in variants() else (2, 2)
     # The kernel loads one byte from its tables for two pairs of individuals and three markers.
     loads = share(LIMITS, "cache", CHIP.samples**2 / 2 * CHIP.markers / 6)
     against = (*beside(product, over_numpy), *beside(plink_grm(CHIP, 60), over_plink), loads)

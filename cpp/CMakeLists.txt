@@ -60,7 +60,6 @@ if(SPARSEGS_X86_64)
   set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
   sparsegs_kernel_variant(Avx2 ${avx2})
   sparsegs_kernel_variant(Avx512 ${avx512})
-  sparsegs_kernel_variant(Avx512Popcount ${avx512} -mavx512vpopcntdq -mavx512vnni)
   target_compile_definitions(sparsegs PRIVATE SPARSEGS_X86_VARIANTS)
 endif()
 

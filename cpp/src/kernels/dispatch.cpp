@@ -19,9 +19,6 @@ std::vector<std::string> supported_variants() {
     return names;
   }
   names.emplace_back("avx512");
-  if (__builtin_cpu_supports("avx512vpopcntdq") && __builtin_cpu_supports("avx512vnni")) {
-    names.emplace_back("avx512-popcount");
-  }
 #endif
   return names;
 }

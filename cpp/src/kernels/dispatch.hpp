@@ -7,7 +7,7 @@
 namespace sparsegs {
 
 /// The instruction sets that the files in variants/ are compiled for, narrowest first.
-enum class Variant : std::uint8_t { kBaseline, kAvx2, kAvx512, kAvx512Popcount };
+enum class Variant : std::uint8_t { kBaseline, kAvx2, kAvx512 };
 
 /// Names of the variants this CPU can run, narrowest first.
 std::vector<std::string> supported_variants();
@@ -25,8 +25,6 @@ template <class Table>
 const Table& kernels() {
   switch (active_variant()) {
 #ifdef SPARSEGS_X86_VARIANTS
-    case Variant::kAvx512Popcount:
-      return kernel_table<Table, Variant::kAvx512Popcount>();
     case Variant::kAvx512:
       return kernel_table<Table, Variant::kAvx512>();
     case Variant::kAvx2:
