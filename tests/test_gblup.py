@@ -15,7 +15,7 @@ import sparsegs as sg
 from mixed_reference import population
 from sparsegs.mixed.background import Background
 from sparsegs.mixed.codes import Machine
-from sparsegs.mixed.kernels import KERNELS, Kernel, MarkerKernels
+from sparsegs.mixed.kernels import KERNELS, MarkerKernels
 from sparsegs.mixed.reuse import reusing_kernels
 
 ALL = tuple(KERNELS)
@@ -75,6 +75,29 @@ def test_standard_errors_are_those_of_the_average_information():
     assert_allclose(table["share_standard_error"], np.sqrt(slope @ covariance @ slope), rtol=1e-5)
 
 
+@pytest.mark.parametrize("repeats", [1, 2])
+def test_probes_only_lead_the_way_to_the_exact_estimate(monkeypatch, repeats):
+    counts, _, y = population(300 // repeats, 200)
+    rng, rows = np.random.default_rng(5), np.tile(np.arange(len(y)), repeats)
+    herd = rng.integers(20, size=300)
+    y = y[rows] + herd + rng.normal(0, 0.5, 300)
+    records = sg.Genotypes(counts)[rows], y, rng.uniform(0.5, 2, 300), {"herd": herd.astype(str)}
+    plain = sg.GBLUP(ALL).fit(*records), sg.MixedSparseNet().fit(*records)
+    monkeypatch.setattr("sparsegs.mixed.exact.PROBED_FROM", 100)
+    led = sg.GBLUP(ALL).fit(*records), sg.MixedSparseNet().fit(*records)
+    assert_allclose(led[0].predict(counts), plain[0].predict(counts), atol=2e-3)
+    assert led[1].heritability_ == pytest.approx(plain[1].heritability_, abs=0.01)
+    assert np.corrcoef(led[1].predict(counts), plain[1].predict(counts))[0, 1] > 0.99
+
+
+def test_a_subset_without_variation_does_not_mislead(monkeypatch):
+    counts = population(100, 50)[0]
+    monkeypatch.setattr("sparsegs.mixed.exact.PROBED_FROM", 100)
+    for affected in range(4):
+        model = sg.GBLUP().fit(counts, np.arange(100) == affected)
+        assert np.isfinite(model.predict(counts)).all()
+
+
 def test_single_precision_agrees_with_double(monkeypatch):
     counts, _, y = population(1100, 400)
     single = sg.GBLUP(ALL).fit(counts, y)
@@ -97,7 +120,7 @@ def test_strips_of_individuals_give_the_same_predictions(monkeypatch):
     model = sg.GBLUP(("additive", "gaussian")).fit(counts[:50], y[:50])
     expected = model.predict(counts), model.reliabilities(counts)
     monkeypatch.setattr("sparsegs.mixed.codes._STRIP_SAMPLES", 12)
-    monkeypatch.setattr("sparsegs.mixed.kernels._BLOCK_VALUES", 50 * 41)
+    monkeypatch.setattr("sparsegs.mixed.kernels._BLOCK_ROWS", 41)
     assert_allclose((model.predict(counts), model.reliabilities(counts)), expected)
 
 
@@ -298,17 +321,10 @@ class TestRelationshipMatrices:
 def test_the_background_serves_a_sparse_part(form):
     counts, _, y = population(150, 60, heritability=0.3)
     sparse = 3.0 * counts[:, 7] * counts[:, 40]
-    weights = np.zeros(60)
-    weights[[7, 40]] = 1, 4
     background = Background(counts, y + sparse, form=form)
     background.reestimate(y)
     expected = sg.GBLUP().fit(counts, y).predict(counts)
     assert_allclose(background.solve(y).genetic_values(counts, Machine()), expected, atol=0.05)
-
-    kernels = ["additive", Kernel("chosen", rate=1.0, marker_weights=weights)]
-    solution = Background(counts, y + sparse, kernels=kernels, form=form).solve()
-    part = solution.predictor.components(counts, Machine())["chosen"]
-    assert np.corrcoef(part, sparse)[0, 1] > 0.98
 
 
 @pytest.mark.parametrize("form", ["exact", "large"])

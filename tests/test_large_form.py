@@ -10,6 +10,7 @@ from mixed_reference import population
 from sparsegs.mixed import background, large
 from sparsegs.mixed.background import Background
 from sparsegs.mixed.gradients import LowRankProjection, project
+from sparsegs.mixed.tall import Tall
 
 THREE = ("additive", "gaussian", "sharp_gaussian")
 
@@ -32,7 +33,7 @@ def test_conjugate_gradients_give_the_projection(seed, fixed, rank):
     basis = np.linalg.qr(rng.normal(size=(40, fixed)))[0]
     V = roots @ roots.T + np.diag(1 / weights)
     ridge = np.append(np.zeros(fixed), np.ones(rank))
-    near = LowRankProjection(weights, np.hstack([basis, roots[:, :rank]]), ridge)
+    near = LowRankProjection(weights, np.hstack([basis, roots[:, :rank]]), ridge, Tall(1))
     P = reference.projection([1, 1], [roots @ roots.T], basis, weights)[0]
     assert_allclose(project(V.__matmul__, near, basis, right, 1e-10), P @ right, atol=1e-7)
 

@@ -31,4 +31,11 @@ struct HeldInputs {
 /// An execution whose poll takes the GIL now and then, so that Ctrl-C raises KeyboardInterrupt.
 Execution interruptible(int threads);
 
+/// Runs `job` without the GIL.
+template <class Job>
+auto released(const Job& job) {
+  const py::gil_scoped_release release;
+  return job();
+}
+
 }  // namespace sparsegs::bindings

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "convert.hpp"
+#include "matrix/thin.hpp"
 #include "module.hpp"
 
 namespace sparsegs::bindings {
@@ -87,9 +88,26 @@ py::array_t<float> transpose_times(
   return result;
 }
 
+py::array thin_product(const Array<float>& matrix, const Array<float>& right, bool transpose,
+                       int threads) {
+  if (matrix.ndim() != 2 || matrix.size() == 0 || right.size() == 0) {
+    throw std::invalid_argument("expected two matrices that are not empty");
+  }
+  require_rows(right, 2, matrix.shape(transpose ? 0 : 1), "right");
+  const RowMajor left_view = {matrix.data(), matrix.shape(0), matrix.shape(1)};
+  const RowMajor right_view = {right.data(), right.shape(0), right.shape(1)};
+  const std::vector<double> result = released([&] {
+    const Workers workers(interruptible(threads));
+    return (transpose ? thin_transpose_times : thin_times)(left_view, right_view, workers);
+  });
+  return py::array_t<double>({matrix.shape(transpose ? 1 : 0), right.shape(1)}, result.data());
+}
+
 }  // namespace
 
 void bind_matrix(py::module_& module) {
+  module.def("thin_product", &thin_product, py::arg("matrix"), py::arg("right"),
+             py::arg("transpose"), py::arg("threads"));
   py::class_<HeldMatrix>(module, "Matrix")
       .def(py::init(&make_matrix), py::arg("inputs"), py::arg("center") = py::none(),
            py::arg("scale") = py::none(), py::arg("threads") = 0)

@@ -10,6 +10,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("openmp_threads", [] { return sparsegs::Workers({}).threads(); });
   sparsegs::bindings::bind_inputs(module);
   sparsegs::bindings::bind_grm(module);
+  sparsegs::bindings::bind_gaussians(module);
   sparsegs::bindings::bind_matrix(module);
   sparsegs::bindings::bind_network(module);
   sparsegs::bindings::bind_fit(module);

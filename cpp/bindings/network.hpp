@@ -9,11 +9,4 @@ namespace sparsegs::bindings {
 Branch to_branch(const py::handle& branch);
 py::tuple from_branch(const Branch& branch);
 
-/// Runs `job` without the GIL.
-template <class Job>
-auto released(const Job& job) {
-  const py::gil_scoped_release release;
-  return job();
-}
-
 }  // namespace sparsegs::bindings

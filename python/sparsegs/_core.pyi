@@ -111,6 +111,17 @@ def predict(branch: Any, inputs: Inputs, threads: int = 0) -> NDArray[np.float64
 def merge(
     branches: list[Any], shares: Sequence[float]
 ) -> tuple[np.ndarray, np.ndarray, list[np.ndarray], list[np.ndarray]]: ...
+def sum_kernels(
+    block: np.ndarray,
+    row_diagonal: ArrayLike,
+    column_diagonal: ArrayLike,
+    terms: Sequence[tuple[float, float]],
+    curved_only: bool,
+    threads: int,
+) -> np.ndarray: ...
+def thin_product(
+    matrix: ArrayLike, right: ArrayLike, transpose: bool, threads: int
+) -> np.ndarray: ...
 def derivatives(
     inputs: Inputs, branch: Any, signal: ArrayLike, l1: float, rounded: bool = False
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...

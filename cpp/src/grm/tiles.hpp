@@ -6,6 +6,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "buffer.hpp"
 #include "grm/scores.hpp"
 #include "kernels/grm.hpp"
 #include "workers.hpp"
@@ -25,23 +26,6 @@ void for_each_range(Index size, Index limit, Index step, const Job& job) {
     job(Range{begin, std::min(size, begin + length)});
   }
 }
-
-/// Memory that is aligned for the kernels, and starts as zeros if `kZeroed`.
-template <class T, bool kZeroed = true>
-class Buffer {
- public:
-  explicit Buffer(Index count) : lines_(divide_up(count * Index{sizeof(T)}, kLine)) {}
-  [[nodiscard]] T* data() { return reinterpret_cast<T*>(lines_.data()); }
-
- private:
-  struct alignas(kLine) Line {
-    Line() {
-      if constexpr (kZeroed) bytes.fill(0);
-    }
-    std::array<unsigned char, kLine> bytes;
-  };
-  std::vector<Line> lines_;
-};
 
 template <class T>
 using Scratch = Buffer<T, false>;

@@ -86,7 +86,7 @@ void Matrix::add_times(const float* weights, const std::vector<float*>& outputs,
   // Slices of markers keep each task short enough for Ctrl-C.
   constexpr Index kMarkers = 4096;
   const Index k = length(outputs);
-  const Index grain = std::min(kSampleBlock, padded(samples_ / (8L * workers.threads()) + 256));
+  const Index grain = std::min(kSampleBlock, padded(samples_ / (4L * workers.threads()) + 256));
   for (Index first = 0; first < markers(); first += kMarkers) {
     const Columns slice{&columns_[first], nullptr, std::min(kMarkers, markers() - first)};
     workers.run_ranges(padded(samples_), grain, static_cast<double>(samples_ * slice.count * k),
@@ -100,9 +100,12 @@ std::vector<double> Matrix::transpose_times(const std::vector<float*>& vectors,
                                             const Workers& workers, Precision precision) const {
   const Index k = length(vectors);
   const auto kernel = products(precision).cross;
-  // A lone vector stays in cache for longer, and long runs of a column read faster.
-  const Index block = kernel != exact_.cross ? kMaxRoundedSamples : (k == 1 ? 4 : 1) * kSampleBlock;
-  const Index grain = markers() >= 4096 ? 384 : (kernel != exact_.cross ? 126 : 48);
+  const bool rounded = kernel != exact_.cross;
+  // Long runs of a column read faster, but dense ones must stay in cache for several vectors.
+  const Index longest = k > 1 && dense_.count() > 0 ? kSampleBlock : 4 * kSampleBlock;
+  const Index block = rounded ? kMaxRoundedSamples : longest;
+  // Each task rounds the vectors anew.
+  const Index grain = markers() >= 4096 ? 384 : (rounded ? 126 : 48);
   std::vector<double> sums(markers() * k);
   if (k == 0) return sums;
   workers.run_ranges(markers(), grain, static_cast<double>(samples_ * markers() * k),

@@ -5,7 +5,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "grm/tiles.hpp"
+#include "buffer.hpp"
 #include "kernels/dispatch.hpp"
 #include "kernels/neurons.hpp"
 #include "matrix/values.hpp"
@@ -75,7 +75,7 @@ class Predictor {
   }
 
   void run(Index begin, Index end, double* predictions) const {
-    grm::Buffer<double> memory(2 * rows_ * stride_);
+    Buffer<double> memory(2 * rows_ * stride_);
     for (; begin < end; begin += stride_) {
       const Index count = std::min(stride_, end - begin);
       double* sources = memory.data();

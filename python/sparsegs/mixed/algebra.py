@@ -43,6 +43,8 @@ def product(left: Array, right: Array, subtract_from: Array | None = None) -> Ar
             return left @ right
         subtract_from -= left @ right
         return subtract_from
+    if right.shape[1:] == (1,) and subtract_from is None:
+        return product(left, right[:, 0])[:, None]  # gemm would first copy the matrix
     # BLAS is column-major, so it computes the transpose, right' left', on transposed views.
     b, flip_b = (left.T, False) if left.flags.c_contiguous else (left, True)
     if right.ndim == 1:
@@ -65,27 +67,44 @@ def row_products(left: Array, right: Array) -> Array:
     return np.vecdot(left, right).astype(np.float64)
 
 
-def invert(matrix: Array) -> tuple[Array, float]:
-    """The inverse and the log-determinant of a symmetric `matrix`, which is overwritten.
+class Cholesky:
+    """``L L'`` for a symmetric `matrix`, of which the lower triangle is read and overwritten.
 
     Raises LinAlgError unless it is positive definite.
     """
-    inverse, pivots = _cholesky_inverse(matrix)
-    pivots = to_host(pivots)
-    if not np.isfinite(pivots).all():
-        raise np.linalg.LinAlgError("the matrix is not finite")
-    return inverse, 2 * float(np.log(pivots).sum())
+
+    def __init__(self, matrix: Array) -> None:
+        # LAPACK is column-major, so it holds L' in the same memory.
+        self._upper, failed = self._lapack("potrf", matrix)(matrix.T, overwrite_a=True, clean=False)
+        self.pivots = to_host(self._upper.diagonal().copy())
+        if failed or not np.isfinite(self.pivots).all():
+            raise np.linalg.LinAlgError("the matrix is not positive definite")
+
+    @property
+    def log_determinant(self) -> float:
+        return 2 * float(np.log(self.pivots).sum())
+
+    def solve(self, right: Array) -> Array:
+        """The inverse times `right` (n, k), as float64."""
+        return to_host(self._lapack("potrs", self._upper)(self._upper, right)[0])
+
+    def inverse(self) -> Array:
+        """The inverse, which takes the factor's memory."""
+        return _mirrored(self._lapack("potri", self._upper)(self._upper, overwrite_c=True)[0].T)
+
+    def inverse_root(self) -> Array:
+        """The upper triangular R for which ``R R'`` is the inverse."""
+        return np.triu(self._lapack("trtri", self._upper)(self._upper)[0])
+
+    @staticmethod
+    def _lapack(name: str, like: Array) -> Any:
+        return lapack.get_lapack_funcs(name, [like])
 
 
-def _cholesky_inverse(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    potrf, potri = lapack.get_lapack_funcs(("potrf", "potri"), [matrix])
-    factor, failed = potrf(matrix.T, overwrite_a=True, clean=False)
-    if failed:
-        raise np.linalg.LinAlgError("the matrix is not positive definite")
-    pivots = factor.diagonal().copy()
-    inverse = potri(factor, overwrite_c=True)[0].T
-    for rows in strips(inverse):
-        corner = inverse[rows, rows]
+def _mirrored(matrix: Array) -> Array:
+    """`matrix`, with its lower triangle copied to the upper."""
+    for rows in strips(matrix):
+        corner = matrix[rows, rows]
         corner[:] = np.tril(corner) + np.tril(corner, -1).T
-        inverse[rows, rows.stop :] = inverse[rows.stop :, rows].T
-    return inverse, pivots
+        matrix[rows, rows.stop :] = matrix[rows.stop :, rows].T
+    return matrix

@@ -9,7 +9,7 @@ import numpy as np
 from .codes import Machine
 from .exact import ExactForm
 from .given import GivenKernels
-from .kernels import Kernel, MarkerKernels, resolve
+from .kernels import MarkerKernels, resolve
 from .large import LargeForm, LowRankLoss
 from .layout import Layout
 from .reml import Estimate
@@ -46,7 +46,7 @@ class Background:
         X: Genotypes or an array (n, p); relationship matrices if `kernels` is "precomputed".
         y, weights: (n,).
         design: (n, k), centred and linearly independent, without an intercept.
-        kernels: Names from `KERNELS`, or `Kernel` objects.
+        kernels: Names from `KERNELS`.
         individuals: Codes (n,); where some repeat, a permanent effect joins the kernels.
         kept: The records' positions (n,) among the columns of matrices without labels.
         gain: REML ends with the first step that promises less log-likelihood than this.
@@ -63,7 +63,7 @@ class Background:
         y: np.ndarray,
         weights: np.ndarray | None = None,
         design: np.ndarray | None = None,
-        kernels: str | Sequence[str | Kernel] = "additive",
+        kernels: str | Sequence[str] = "additive",
         *,
         individuals: np.ndarray | None = None,
         kept: np.ndarray | None = None,

@@ -1,7 +1,7 @@
 """The products with centred marker codes that the mixed model needs, and where they run."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from types import ModuleType
@@ -14,6 +14,7 @@ from ..genotypes import column_totals
 from ..resources import require_memory, threads
 from .algebra import Array, in_range, namespace, product, row_products, strips, to_host
 from .encoding import Calls, Encoding, balanced_multipliers
+from .tall import Tall
 
 _THREADED_FROM = 1000  # records; below, BLAS's threads gain little and stall on a busy machine
 _STRIP_SAMPLES = 8192
@@ -47,15 +48,16 @@ class DenseCodes:
 
     values: Array
     encoding: Encoding
+    tall: Tall
 
     def take(self, rows: np.ndarray) -> "DenseCodes":
-        return DenseCodes(self.values[namespace(self.values).asarray(rows)], self.encoding)
+        return replace(self, values=self.values[namespace(self.values).asarray(rows)])
 
     def times(self, right: Array) -> Array:
-        return in_range(lambda scaled: product(self.values, scaled), right)
+        return in_range(functools.partial(self.tall.times, self.values), right)
 
     def transpose_times(self, right: Array) -> Array:
-        return in_range(lambda scaled: product(self.values.T, scaled), right)
+        return in_range(functools.partial(self.tall.transpose_times, self.values), right)
 
     def relationships(self, other: "DenseCodes | PackedCodes | None", dtype: type) -> Array:
         if isinstance(other, PackedCodes):
@@ -165,6 +167,10 @@ class Machine:
         """The array library."""
         return np
 
+    @property
+    def tall(self) -> Tall:
+        return Tall(threads(self.n_jobs))
+
     def limited(self, records: int) -> AbstractContextManager:
         """Holds BLAS to the allowed threads, or to one for a model of few `records`."""
         allowed = threads(self.n_jobs)
@@ -172,25 +178,38 @@ class Machine:
 
     def codes(self, calls: Calls, encoding: Encoding) -> Codes:
         """The codes of `calls`."""
-        if calls.packed and encoding.markers is None:
+        if calls.packed:
             return PackedCodes(calls, encoding, threads(self.n_jobs))
-        return self._dense(calls.expanded(encoding.markers), encoding)
+        return self._dense(calls.values, encoding)
 
-    def learn(
-        self, calls: Calls, dominance: bool, balanced: bool, weights: np.ndarray | None
-    ) -> Codes:
-        """The codes of training `calls`, of the markers whose `weights` (p,) are not zero."""
+    def kernel_sum(
+        self,
+        block: Array,
+        row_diagonal: Array,
+        column_diagonal: Array,
+        terms: Sequence[tuple[float, float]],
+        curved_only: bool = False,
+    ) -> Array:
+        """The sum of ``height exp(-rate d)`` over the (rate, height) `terms`, in the shape (n, m).
+
+        `block` is part of a relationship matrix with mean diagonal 1, and stands for itself at a
+        rate of 0. `curved_only` leaves out what is linear in it.
+        """
+        diagonals = row_diagonal, column_diagonal
+        block = np.ascontiguousarray(block)
+        return _core.sum_kernels(block, *diagonals, terms, curved_only, threads(self.n_jobs))
+
+    def learn(self, calls: Calls, dominance: bool, balanced: bool) -> Codes:
+        """The codes of training `calls`."""
         if dominance and not calls.ploidy:
             raise ValueError("the dominance kernel needs allele counts, from 0 to 2 or -1 to 1")
-        if calls.packed and weights is None:
+        if calls.packed:
             counts = _core.count_codes(calls.inputs(), threads(self.n_jobs))
             return self.codes(calls, packed_encoding(counts, dominance, balanced))
-        markers = None if weights is None else np.flatnonzero(weights)
-        values = calls.expanded(markers)
-        sums, called = column_totals(values)
+        sums, called = column_totals(calls.values)
         frequencies = sums / np.maximum(called, 1) / (calls.ploidy or 1)
-        encoding = Encoding(dominance, markers, np.ones(len(sums)), frequencies, calls.ploidy, 1.0)
-        codes = self._dense(values, encoding)
+        encoding = Encoding(dominance, np.ones(len(sums)), frequencies, calls.ploidy, 1.0)
+        codes = self._dense(calls.values, encoding)
         sums, squares = (
             to_host(
                 sum(
@@ -202,10 +221,6 @@ class Machine:
         )
         if balanced and calls.ploidy:
             encoding = replace(encoding, multipliers=balanced_multipliers(frequencies))
-        if weights is not None:
-            encoding = replace(
-                encoding, multipliers=np.sqrt(weights[markers] / (weights.max() or 1))
-            )
         codes.encoding = encoding.learned(called, sums, squares, calls.samples)
         codes.values *= self.xp.asarray(codes.encoding.multipliers, dtype=codes.values.dtype)
         return codes
@@ -223,7 +238,7 @@ class Machine:
         for rows in strips(values, 16):
             codes = (encoding.scores(counts[rows]) - centres) * encoding.multipliers
             values[rows] = np.where(codes == codes, codes, 0)
-        return DenseCodes(self.xp.asarray(values), encoding)
+        return DenseCodes(self.xp.asarray(values), encoding, self.tall)
 
 
 def packed_encoding(counts: np.ndarray, dominance: bool, balanced: bool = False) -> Encoding:
@@ -232,7 +247,7 @@ def packed_encoding(counts: np.ndarray, dominance: bool, balanced: bool = False)
     calls, alleles = called.sum(axis=1), np.array([2.0, 1.0, 0.0])
     frequencies = (called * alleles).sum(axis=1) / np.maximum(2 * calls, 1)
     multipliers = balanced_multipliers(frequencies) if balanced else np.ones(len(calls))
-    encoding = Encoding(dominance, None, multipliers, frequencies, 2, 1.0)
+    encoding = Encoding(dominance, multipliers, frequencies, 2, 1.0)
     centred = encoding.scores(alleles) - encoding.centres[:, None]
     sums, squares = ((called * centred**k).sum(axis=1) for k in (1, 2))
     return encoding.learned(calls, sums, squares, int(counts[0].sum()))

@@ -44,12 +44,6 @@ class Calls:
         """Calls that no longer depend on the caller's array or file."""
         return replace(self, values=np.array(self.values))
 
-    def expanded(self, markers: np.ndarray | None) -> np.ndarray:
-        """Floats (samples, len(markers)); None, for calls that are not packed, takes all."""
-        if markers is None or not self.packed:
-            return self.values if markers is None else self.values[:, markers]
-        return _core.unpack(replace(self, values=self.values[markers]).inputs(), np.dtype("f4"))
-
 
 @storable
 @dataclass(frozen=True)
@@ -95,9 +89,8 @@ class Encoding:
     """
 
     dominance: bool
-    markers: np.ndarray | None  # the c markers used; None for all
-    multipliers: np.ndarray  # (c,), 0 where the score did not vary in training
-    frequencies: np.ndarray  # (c,) of the counted alleles; the mean of numbers that are no counts
+    multipliers: np.ndarray  # (p,), 0 where the score did not vary in training
+    frequencies: np.ndarray  # (p,) of the counted alleles; the mean of numbers that are no counts
     ploidy: int
     mean_square: float  # the codes' summed variance in training
 
@@ -109,16 +102,10 @@ class Encoding:
     @property
     def divisor(self) -> float:
         """The customary denominator of the relationship matrix."""
-        if self.markers is not None or not self.ploidy or self.multipliers.max() > 1:
+        if not self.ploidy or self.multipliers.max() > 1:
             return self.mean_square
         spread = 1 - self.centres if self.dominance else 1 - self.frequencies
         return float(np.sum(self.centres * spread))
-
-    def per_marker(self, effects: np.ndarray, count: int) -> np.ndarray:
-        """Effects of the codes (c,) as effects of the scores of all `count` markers."""
-        spread = np.zeros(count)
-        spread[slice(None) if self.markers is None else self.markers] = effects * self.multipliers
-        return spread
 
     def scores(self, counts: np.ndarray) -> np.ndarray:
         return dominance_scores(counts, self.ploidy) if self.dominance else counts
@@ -126,7 +113,7 @@ class Encoding:
     def learned(
         self, calls: np.ndarray, sums: np.ndarray, squares: np.ndarray, n: int
     ) -> "Encoding":
-        """With the scores' variances, from each marker's calls and sums of centred scores (c,)."""
+        """With the scores' variances, from each marker's calls and sums of centred scores (p,)."""
         variances = (squares - sums**2 / np.maximum(calls, 1)) / n
         multipliers = np.where(
             variances > 1e-10 * (squares / n + self.centres**2), self.multipliers, 0

@@ -8,13 +8,17 @@ from typing import Any
 import numpy as np
 
 from ..resources import require_memory
-from .algebra import in_range, product, to_host
+from .algebra import in_range, namespace, product, to_host
 from .given import GivenKernels
 from .kernels import MarkerKernels, precision
 from .layout import PERMANENT, Layout
 from .likelihood import Likelihood
 from .reliability import Reliability
 from .reml import Estimate, maximize
+from .stochastic import LEAST_GAIN, FactoredLikelihood, estimate_jointly, lead
+
+PROBED_FROM = 2500  # records; with fewer, an inverse costs little more than the probes
+_LAST_STEP = 3.0  # of log-likelihood; a step that promises less lands next to the maximum
 
 
 class ExactForm:
@@ -28,7 +32,10 @@ class ExactForm:
         n, dtype = len(layout.weights), precision(len(layout.weights))
         if xp is np:
             require_memory(
-                (len(source.sizes) + layout.repeated + 3) * n * n * np.dtype(dtype).itemsize,
+                (6 * (len(source.sizes) + layout.repeated) // 5 + 4)
+                * n
+                * n
+                * np.dtype(dtype).itemsize,
                 f"The exact mixed model of {n:,} records",
                 "Give genotypes and form='large'.",
             )
@@ -48,11 +55,29 @@ class ExactForm:
         self.names = [*names, *[PERMANENT] * self._layout.repeated]
         kernels = [self._matrices[name] for name in self.names]
         self._likelihood = Likelihood(kernels, self._layout.basis, self._layout.weights, self._like)
+        self._probed: tuple[np.ndarray, FactoredLikelihood, FactoredLikelihood] | None = None
+        xp, layout = namespace(self._like), self._layout
+        if kernels and len(layout.weights) >= PROBED_FROM:
+            (rows,) = layout.subsets(len(layout.weights) * 2 // 5, 1, np.random.default_rng(0))
+            weights, basis = xp.asarray(layout.weights), xp.asarray(layout.basis)
+            few = [kernel.take(rows, axis=0).take(rows, axis=1) for kernel in kernels]
+            self._probed = (
+                rows,
+                FactoredLikelihood(few, weights[rows], 0),
+                FactoredLikelihood(kernels, weights, 0, basis),
+            )
 
     def estimate(self, y: np.ndarray, start: np.ndarray, gain: float) -> Estimate:
-        """REML from the shares `start`, or from those that are already factorised."""
+        """REML from the shares `start`. Many records get V's inverse only for the last steps."""
         try:
-            start = self._likelihood.nearest(start)[0]
+            if self._probed is None:
+                start = self._likelihood.nearest(start)[0]
+            else:
+                rows, subset, whole = self._probed
+                start = lead(subset, y[rows], start)
+                if gain >= LEAST_GAIN:
+                    return estimate_jointly([(whole, y)], start, gain)
+                start = estimate_jointly([(whole, y)], start, _LAST_STEP).shares
             return maximize(lambda shares: self._likelihood.terms(y, shares), start, gain)
         except np.linalg.LinAlgError:
             raise ValueError(
@@ -62,7 +87,9 @@ class ExactForm:
 
     def loss(self, shares: np.ndarray) -> np.ndarray:
         """The projection P, (n, n) in float32, at most one short REML step from `shares`."""
-        return to_host(self._likelihood.nearest(shares)[1], np.float32)
+        likelihood = self._likelihood
+        matrix = likelihood.nearest(shares)[1] if self._probed is None else likelihood.at(shares)
+        return to_host(matrix, np.float32)
 
     def dual(self, y: np.ndarray, shares: np.ndarray) -> np.ndarray:
         """``P y``."""

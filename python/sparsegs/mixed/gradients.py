@@ -6,7 +6,8 @@ from collections.abc import Callable
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .algebra import Array, invert, namespace, product, strips, to_host
+from .algebra import Array, Cholesky, namespace, product, to_host
+from .tall import Tall, gram
 
 _MAX_ITERATIONS = 1000
 
@@ -17,20 +18,16 @@ class LowRankProjection:
     A column of Z (n, k) whose ridge is zero is a fixed effect.
     """
 
-    def __init__(self, weights: Array, columns: Array, ridge: np.ndarray) -> None:
-        xp = namespace(columns)
-        self.weights, self.columns, self.ridge = weights, columns, ridge
-        gram = xp.diag(xp.asarray(ridge))
-        for rows in strips(columns, 4096):
-            block = columns[rows] * xp.sqrt(weights[rows])[:, None]
-            gram += product(block.T, block)
-        self.inverse = invert(gram)[0]
+    def __init__(self, weights: Array, columns: Array, ridge: np.ndarray, tall: Tall) -> None:
+        self.weights, self.columns, self.ridge, self._tall = weights, columns, ridge, tall
+        normal = tall.total(lambda rows: gram(columns[rows], weights[rows]), columns)
+        self.inverse = Cholesky(normal + namespace(columns).diag(ridge)).inverse()
 
     def __call__(self, right: Array) -> Array:
         """``P @ right`` for `right` (n, r)."""
         weighted = self.weights[:, None] * right
-        coefficients = product(self.inverse, product(self.columns.T, weighted))
-        return weighted - self.weights[:, None] * product(self.columns, coefficients)
+        coefficients = product(self.inverse, self._tall.transpose_times(self.columns, weighted))
+        return weighted - self.weights[:, None] * self._tall.times(self.columns, coefficients)
 
 
 def project(

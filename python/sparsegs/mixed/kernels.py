@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from ..persistence import storable
-from .algebra import Array, in_range, namespace, product, strips, to_host
+from .algebra import Array, in_range, to_host
 from .codes import Codes, Machine
 from .encoding import Calls, Encoding, Reading
 
 FLOAT32_FROM = 1000  # records; below, float32 would save only milliseconds
-_BLOCK_VALUES = 1 << 24  # of a block of relationships between new and training individuals
+_BLOCK_ROWS = 2048  # new individuals at a time: enough for the full speed of their relationships
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,6 @@ class Kernel:
     rate: float = 0.0
     dominance: bool = False
     balanced: bool = False  # weight markers by `balanced_multipliers`
-    marker_weights: np.ndarray | None = None  # (p,), non-zero for at most a few thousand markers
 
 
 KERNELS = {
@@ -42,32 +41,17 @@ KERNELS = {
 }
 
 
-def resolve(kernels: str | Sequence[str | Kernel]) -> list[Kernel]:
+def resolve(kernels: str | Sequence[str]) -> list[Kernel]:
     """The kernels of these names."""
     listed = [kernels] if isinstance(kernels, str) else kernels
     if not isinstance(listed, Sequence) or not listed:
         raise ValueError(f"kernels must be one name or several, got {kernels!r}")
-    for kernel in listed:
-        if not isinstance(kernel, Kernel) and not (isinstance(kernel, str) and kernel in KERNELS):
+    for name in listed:
+        if not (isinstance(name, str) and name in KERNELS):
             raise ValueError(
-                f"kernels must be 'precomputed' or among {', '.join(KERNELS)}; got {kernel!r}"
+                f"kernels must be 'precomputed' or among {', '.join(KERNELS)}; got {name!r}"
             )
-    return list(
-        {k.name: k for k in (KERNELS[k] if isinstance(k, str) else k for k in listed)}.values()
-    )
-
-
-def gaussian(block: Array, row_diagonal: Array, column_diagonal: Array, rate: float) -> Array:
-    """``exp(-rate d)`` from a block (n, m) of a relationship matrix with mean diagonal 1."""
-    xp = namespace(block)
-    halves = [xp.asarray(rate / 2 * d, dtype=block.dtype) for d in (row_diagonal, column_diagonal)]
-    kernel = xp.empty_like(block)
-    for rows in strips(block):
-        part = xp.multiply(block[rows], rate, out=kernel[rows])
-        part -= halves[0][rows, None]
-        part -= halves[1]
-        xp.exp(part, out=part)
-    return kernel
+    return [KERNELS[name] for name in dict.fromkeys(listed)]
 
 
 @storable
@@ -121,9 +105,12 @@ class MarkerPredictor:
             if curved := {name: part for name, part in parts.items() if part.dual is not None}:
                 for rows, block, own, theirs in self._blocks(codes, machine):
                     for name, part in curved.items():
-                        kernel = gaussian(block, own, theirs, part.rate)
+                        kernel = machine.kernel_sum(block, own, theirs, [(part.rate, 1.0)])
                         values[name][rows] *= np.exp(-part.rate * own / 2)
-                        values[name][rows] += in_range(partial(product, kernel), part.dual)
+                        dual = np.asarray(part.dual)[:, None]
+                        values[name][rows] += in_range(partial(machine.tall.times, kernel), dual)[
+                            :, 0
+                        ]
         return values
 
     def relationships(self, X: Any, machine: Machine) -> Iterator[tuple[Array, Array]]:
@@ -144,10 +131,9 @@ class MarkerPredictor:
     ) -> Iterator[tuple[slice, Array, Array, Array]]:
         reference = machine.codes(self.reference, codes.encoding)
         own, theirs = codes.diagonal(), reference.diagonal()
-        step = max(1, _BLOCK_VALUES // len(theirs))
-        for start in range(0, len(own), step):
-            rows = slice(start, start + step)
-            part = codes if len(own) <= step else codes.take(np.arange(len(own))[rows])
+        for start in range(0, len(own), _BLOCK_ROWS):
+            rows = slice(start, start + _BLOCK_ROWS)
+            part = codes if len(own) <= _BLOCK_ROWS else codes.take(np.arange(len(own))[rows])
             yield rows, part.relationships(reference, precision(len(theirs))), own[rows], theirs
 
 
@@ -162,17 +148,17 @@ class MarkerKernels:
     additive = "additive"
 
     def __init__(self, X: Any, kernels: Sequence[Kernel], machine: Machine) -> None:
-        self.reading = Reading.of(X)
+        self.machine, self.reading = machine, Reading.of(X)
         self.calls = self.reading.calls(X)
         self.codes: list[Codes] = []
         self.kernels: dict[str, Kernel] = {}
         self.places: dict[str, int] = {}  # of each kernel's codes
-        known: dict[tuple[bool, bool, int], int] = {}
+        known: dict[tuple[bool, bool], int] = {}
         for kernel in (KERNELS["additive"], *kernels):
             options = kernel.dominance, kernel.balanced
-            place = known.setdefault((*options, id(kernel.marker_weights)), len(known))
+            place = known.setdefault(options, len(known))
             if place == len(self.codes):
-                self.codes.append(machine.learn(self.calls, *options, kernel.marker_weights))
+                self.codes.append(machine.learn(self.calls, *options))
             if self.codes[place].encoding.mean_square:
                 self.kernels[kernel.name], self.places[kernel.name] = kernel, place
         # Each kernel's variance among the records, on its customary scale.
@@ -201,9 +187,10 @@ class MarkerKernels:
         for name, kernel in self.kernels.items():
             if kernel.rate:
                 diagonal = matrices[name].diagonal()
-                matrices[name] = gaussian(matrices[name], diagonal, diagonal, kernel.rate)
-                self.means.setdefault(name, min(float(matrices[name].mean()), 0.99))
-                matrices[name] *= 1 / (1 - self.means[name])
+                make = partial(self.machine.kernel_sum, matrices[name], diagonal, diagonal)
+                if name not in self.means:
+                    self.means[name] = min(float(make([(kernel.rate, 1.0)]).mean()), 0.99)
+                matrices[name] = make([(kernel.rate, self.height(name))])
         return matrices
 
     def height(self, name: str) -> float:
@@ -257,7 +244,7 @@ class MarkerKernels:
             if part.rate or effects is None:
                 effects = shares[name] * self.slope(name) * self.effects(name, dual)
                 rest += fitted[name] - to_host(codes.times(effects[:, None]))[:, 0]
-            effects = codes.encoding.per_marker(effects, len(total))
+            effects = effects * codes.encoding.multipliers
             if codes.encoding.dominance:
                 ploidy = self.calls.ploidy
                 effects = effects * (1 - 2 * predictor.encodings[0].centres / ploidy) * 2 / ploidy

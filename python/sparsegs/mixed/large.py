@@ -5,21 +5,23 @@ Time and memory grow linearly with the number of records.
 
 import copy
 from collections.abc import Sequence
+from functools import reduce
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg import eigh, qr
+from scipy.linalg import eigh
 
+from .. import blas
 from ..resources import require_memory
-from .algebra import Array, product, row_products, strips, to_host
+from .algebra import Array, Cholesky, product, row_products, to_host
 from .gradients import LowRankProjection, project
 from .kernels import MarkerKernels, MarkerPredictor
 from .layout import PERMANENT, Layout
-from .likelihood import Likelihood, estimate_jointly
-from .nystrom import STRIP, Covariance, Landmarks
+from .nystrom import Covariance, Landmarks
 from .reliability import Reliability, approximate
 from .reml import Estimate, refine
-from .stochastic import PROBES, Operator, StochasticLikelihood
+from .stochastic import FactoredLikelihood, IterativeLikelihood, Operator, estimate_jointly, lead
 
 SUBSET_RECORDS = 2048
 MAX_SUBSETS = 6
@@ -40,7 +42,10 @@ class LowRankLoss(NamedTuple):
 
 
 class LargeForm:
-    """Solves with the kernels `names` of `source`, and the permanent effect where there is one."""
+    """Solves with the kernels `names` of `source`, and the permanent effect where there is one.
+
+    Only the subsets' factorisations use BLAS's threads; see `Tall`.
+    """
 
     name = "large"
 
@@ -61,7 +66,7 @@ class LargeForm:
         generator = np.random.default_rng(seed)
         self._subsets = [
             (rows, source.matrices(np.float32, rows) | layout.permanent_kernel(rows, self._like))
-            for rows in _subsets(layout.individuals, generator)
+            for rows in layout.subsets(SUBSET_RECORDS, MAX_SUBSETS, generator)
         ]
         self._rows = np.sort(generator.choice(n, min(n, LANDMARKS), replace=False))
         self._marks: dict[int, Landmarks] = {}
@@ -81,6 +86,13 @@ class LargeForm:
     def _choose(self, names: Sequence[str]) -> None:
         self.names = [*names, *[PERMANENT] * self._layout.repeated]
         self._system: _System | None = None
+        weights = self._xp.asarray(self._layout.weights)
+        self._likelihoods = [
+            FactoredLikelihood(
+                [matrices[name] for name in self.names], weights[rows], self._seed + i
+            )
+            for i, (rows, matrices) in enumerate(self._subsets)
+        ]
         self._marks = {
             place: self._marks.get(place) or Landmarks(self._source.codes[place], self._rows)
             for place in {self._source.places[name] for name in names}
@@ -90,11 +102,12 @@ class LargeForm:
         """REML from the shares `start`, for a response that is free of the fixed effects."""
         n, fixed = self._layout.basis.shape
         restored = y * np.sqrt((n - 1) / (n - fixed))
-        parts = []
-        for rows, matrices in self._subsets:
-            kernels, mean = [matrices[name] for name in self.names], np.ones((len(rows), 1))
-            part = Likelihood(kernels, mean, self._layout.weights[rows], self._like, keep=False)
-            parts.append((part, restored[rows] - restored[rows].mean()))
+        parts = [
+            (likelihood, restored[rows] - restored[rows].mean())
+            for (rows, _), likelihood in zip(self._subsets, self._likelihoods, strict=True)
+        ]
+        if len(parts) > 1:
+            start = lead(*parts[0], start)
         estimate = estimate_jointly(parts, start, gain)
         if self._vague is None:
             error = np.sqrt(estimate.covariance[0, 0])
@@ -102,6 +115,7 @@ class LargeForm:
             self._vague = imprecise or self._confounded() > _VAGUE
         return self._refined(y, estimate) if self._vague and self.names else estimate
 
+    @blas.at_most(1)
     def _confounded(self) -> float:
         """The share of the squared relationships that the fixed effects take away.
 
@@ -110,9 +124,13 @@ class LargeForm:
         if not self._marks:
             return 0.0
         columns = self._marks[0].columns
-        taken = product(columns.T, self._layout.basis)
-        return float((taken**2).sum() / row_products(columns, columns).sum())
+        basis = self._xp.asarray(self._layout.basis, columns.dtype)
+        tall = self._source.machine.tall
+        taken = tall.total(lambda rows: basis[rows].T @ columns[rows], columns)
+        whole = tall.stacked(lambda rows: row_products(columns[rows], columns[rows]), columns)
+        return float(np.sum(taken**2) / whole.sum())
 
+    @blas.at_most(1)
     def _refined(self, y: np.ndarray, estimate: Estimate) -> Estimate:
         """Stochastic REML on all records. An encoding's Gaussian kernels keep their proportions."""
         source, system = self._source, self._at(estimate.shares)
@@ -137,21 +155,26 @@ class LargeForm:
         mixing[-1, -1] = 1
         weights = self._xp.asarray(self._layout.weights[:, None])
         kernels.append(lambda right: right / weights)
-        likelihood = StochasticLikelihood(kernels, system.approximation, system.basis, self._seed)
+        likelihood = IterativeLikelihood(kernels, system.approximation, system.basis, self._seed)
         start = estimate.shares @ (mixing > 0)
         found = refine(lambda shares: likelihood.terms(y, shares), start, _MIN_RESIDUAL_SHARE)
         separate = found.covariance.shape == estimate.covariance.shape
-        covariance = found.covariance * (1 + 1 / PROBES) if separate else estimate.covariance
+        covariance = (
+            found.covariance * (1 + 1 / likelihood.probes) if separate else estimate.covariance
+        )
         return Estimate(mixing @ found.shares, found.scale, covariance)
 
+    @blas.at_most(1)
     def loss(self, shares: np.ndarray) -> LowRankLoss:
         near = self._at(shares).approximation
         return LowRankLoss(to_host(near.weights), to_host(near.columns, None), near.ridge)
 
+    @blas.at_most(1)
     def dual(self, y: np.ndarray, shares: np.ndarray) -> np.ndarray:
         """``P y``."""
         return to_host(self._at(shares).project(y[:, None], _TOLERANCE))[:, 0]
 
+    @blas.at_most(1)
     def predictor(
         self, dual: np.ndarray, shares: np.ndarray
     ) -> tuple[MarkerPredictor, dict[str, np.ndarray]]:
@@ -172,11 +195,14 @@ class LargeForm:
             )
         return self._source.assemble(parts, self._source.calls.take(self._rows)), fitted
 
+    @blas.at_most(1)
     def reliability(self, shares: np.ndarray) -> Reliability:
         """For the additive kernel, which must be the only genetic one."""
         system = self._at(shares)
         variances = float(shares[0]), system.permanent_share, system.noise
-        return approximate(self._marks[0], self._layout, *variances, system.project, self._seed)
+        return approximate(
+            self._marks[0], self._layout, *variances, system.project, self._seed, system.tall
+        )
 
     def _at(self, shares: np.ndarray) -> "_System":
         if self._system is None or not np.array_equal(self._system.shares, shares):
@@ -191,7 +217,7 @@ class _System:
     def __init__(self, form: LargeForm, shares: np.ndarray) -> None:
         source, layout, xp = form._source, form._layout, form._xp
         named = dict(zip(form.names, shares.tolist(), strict=False))
-        self.shares, self._xp = shares, xp
+        self.shares, self._xp, self.tall = shares, xp, source.machine.tall
         self.permanent_share = named.pop(PERMANENT, 0.0)
         self.noise = xp.asarray(np.maximum(shares[-1] / layout.weights, _MIN_RESIDUAL_SHARE))
         self._individuals, self.basis = xp.asarray(layout.individuals), xp.asarray(layout.basis)
@@ -226,27 +252,32 @@ class _System:
             mixing = _leading_directions(square, generator)
         columns = xp.empty((n, fixed + mixing.shape[1]), np.float32)
         columns[:, :fixed] = self.basis * np.sqrt(n)
-        for rows in strips(columns, STRIP) if self.covariances else ():
-            block = sum(c.columns(rows) for c in self.covariances)
-            columns[rows, fixed:] = product(block, mixing)
-        rest = sum(c.diagonal for c in self.covariances) - row_products(*[columns[:, fixed:]] * 2)
+        mixing = xp.asarray(mixing, np.float32)
+
+        def fill(rows: slice) -> Array:
+            """Returns the variances that the columns hold."""
+            if self.covariances:
+                columns[rows, fixed:] = (
+                    reduce(add, (c.columns(rows) for c in self.covariances)) @ mixing
+                )
+            return row_products(*[columns[rows, fixed:]] * 2)
+
+        rest = sum(c.diagonal for c in self.covariances) - self.tall.stacked(fill, columns)
         weights = 1 / (self.noise + self.permanent_share + rest.clip(0))
         ridge = np.append(np.zeros(fixed), np.ones(mixing.shape[1]))
-        return LowRankProjection(weights, columns, ridge)
+        return LowRankProjection(weights, columns, ridge, self.tall)
 
 
 def _leading_directions(square: Array, generator: np.random.Generator) -> Array:
     """U (m, k) with ``U' square U = I``, near the leading eigenvectors; by subspace iteration."""
     directions = generator.standard_normal((len(square), min(RANK, len(square))))
     for _ in range(2):
-        directions = qr(to_host(product(square, directions)), mode="economic")[0]
-    values, vectors = eigh(product(directions.T, to_host(product(square, directions))))
+        directions = to_host(product(square, directions))
+        gram = product(directions.T, directions)
+        gram += 1e-12 * gram.trace() * np.eye(len(gram))  # `square` may be singular
+        directions = product(directions, Cholesky(gram).inverse_root())
+    values, vectors = eigh(
+        product(directions.T, to_host(product(square, directions))), driver="evd"
+    )
     kept = values > 1e-6 * values[-1]
     return product(directions, vectors[:, kept] / np.sqrt(values[kept]))
-
-
-def _subsets(individuals: np.ndarray, generator: np.random.Generator) -> list[np.ndarray]:
-    """Random sets of records of about equal size, which keep an individual's records together."""
-    order = np.argsort(generator.permutation(len(individuals))[individuals], kind="stable")
-    order = order[: MAX_SUBSETS * SUBSET_RECORDS]
-    return [np.sort(rows) for rows in np.array_split(order, -(-len(order) // SUBSET_RECORDS))]

@@ -43,6 +43,12 @@ class Layout:
         scaled = self.design / sizes * root[:, None]
         return lstsq(scaled, y * root, lapack_driver="gelsy")[0] / sizes
 
+    def subsets(self, size: int, most: int, generator: np.random.Generator) -> list[np.ndarray]:
+        """Random sets of up to `size` records, which keep an individual's records together."""
+        ranks = generator.permutation(len(self.individuals))[self.individuals]
+        order = np.argsort(ranks, kind="stable")[: most * size]
+        return [np.sort(rows) for rows in np.array_split(order, -(-len(order) // size))]
+
     def permanent_kernel(self, rows: np.ndarray | slice, like: Array) -> dict[str, Array]:
         """The kernel among `rows`, by its name, if records repeat."""
         if not self.repeated:

@@ -1,19 +1,20 @@
 """The restricted likelihood of records whose kernels are dense matrices."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial, reduce
-from operator import add
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 from scipy.linalg import qr
 
-from .algebra import Array, invert, namespace, product, row_products, strips, to_host
+from .algebra import Array, Cholesky, namespace, product, row_products, strips, to_host
 from .gradients import project
-from .reml import Estimate, Terms, maximize
+from .reml import Terms
 
 # Past this size of an element of V^-1 (V has diagonal near 1), float32 leaves too few digits.
 _FLOAT32_INVERSE_LIMIT = 200.0
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,7 @@ class _Projection:
 class Likelihood:
     """Kernels (n, n) with diagonal near 1, fixed-effect columns (n, c) and weights (n,).
 
-    With `keep`, the latest factorisation stays, and another response at the same shares costs
-    only n^2.
+    The latest factorisation stays, and another response at the same shares costs only n^2.
     """
 
     def __init__(
@@ -37,11 +37,10 @@ class Likelihood:
         design: np.ndarray,
         weights: np.ndarray,
         like: Array,
-        keep: bool = True,
     ) -> None:
         """`like` is an array of the library and the precision to work in."""
         self._xp, self._dtype = namespace(like), like.dtype
-        self._kernels, self._keep = kernels, keep
+        self._kernels = kernels
         self._basis = self._xp.asarray(qr(design, mode="economic")[0])
         self._noise = self._xp.asarray(1 / weights)
         self._latest: _Projection | None = None
@@ -53,6 +52,10 @@ class Likelihood:
         """
         projection = self._latest or self._project(shares)
         return projection.shares, projection.matrix
+
+    def at(self, shares: np.ndarray) -> Array:
+        """P (n, n) at these very shares."""
+        return self._project(shares).matrix
 
     def dual(self, y: np.ndarray, shares: np.ndarray) -> np.ndarray:
         """``P y`` (n,), by conjugate gradients from the nearest factorisation."""
@@ -89,40 +92,54 @@ class Likelihood:
         if self._latest is not None and np.array_equal(self._latest.shares, shares):
             return self._latest
         self._latest = None
-        matrix, log_determinant = self._inverse(shares)
+        matrix, log_determinant = factorized(
+            self._kernels, self._noise, shares, self._dtype, _invert
+        )
         solved = product(matrix, self._basis)
         small = to_host(product(self._basis.T, solved))
-        small_inverse, small_log_determinant = invert(small)
+        small_inverse, small_log_determinant = _invert(Cholesky(small))[0]
         product(product(solved, small_inverse), solved.T, subtract_from=matrix)
         sums = [row_products(matrix, kernel).sum() for kernel in self._kernels]
         traces = to_host(self._xp.stack([*sums, (matrix.diagonal() * self._noise).sum()]))
-        projection = _Projection(shares, matrix, log_determinant + small_log_determinant, traces)
-        self._latest = projection if self._keep else None
-        return projection
-
-    def _inverse(self, shares: np.ndarray) -> tuple[Array, float]:
-        if self._dtype == np.float32:
-            try:
-                matrix, log_determinant = invert(self._covariance(shares, np.float32))
-                if matrix.diagonal().max() < _FLOAT32_INVERSE_LIMIT:
-                    return matrix, log_determinant
-            except np.linalg.LinAlgError:
-                pass  # float64 decides whether V itself is at fault
-        return invert(self._covariance(shares, np.float64))
-
-    def _covariance(self, shares: np.ndarray, dtype: type) -> Array:
-        n = len(self._noise)
-        matrix = self._xp.zeros((n, n), dtype)
-        used = [(dtype(s), kernel) for s, kernel in zip(shares, self._kernels, strict=False) if s]
-        for rows in strips(matrix):
-            for share, kernel in used:
-                matrix[rows] += share * kernel[rows]
-        matrix.ravel()[:: n + 1] += float(shares[-1]) * self._noise
-        return matrix
+        self._latest = _Projection(shares, matrix, log_determinant + small_log_determinant, traces)
+        return self._latest
 
 
-def estimate_jointly(
-    parts: Sequence[tuple[Likelihood, np.ndarray]], start: np.ndarray, gain: float
-) -> Estimate:
-    """REML of variances common to sets of records, each with its response, taken as independent."""
-    return maximize(lambda s: reduce(add, (part.terms(y, s) for part, y in parts)), start, gain)
+def _invert(factor: Cholesky) -> tuple[tuple[Array, float], float]:
+    inverse = factor.inverse()
+    return (inverse, factor.log_determinant), float(inverse.diagonal().max())
+
+
+def factorized(
+    kernels: Sequence[Array],
+    noise: Array,
+    shares: np.ndarray,
+    dtype: type,
+    use: Callable[[Cholesky], tuple[_Result, float]],
+) -> _Result:
+    """What `use` makes of the factor of V, in `dtype` or, where V needs it, in float64.
+
+    `use` also returns the size of the largest element of V's inverse.
+    """
+    if dtype == np.float32:
+        try:
+            result, size = use(Cholesky(_lower_covariance(kernels, noise, shares, np.float32)))
+            if size < _FLOAT32_INVERSE_LIMIT:
+                return result
+            del result  # frees its memory
+        except np.linalg.LinAlgError:
+            pass  # float64 decides whether V itself is at fault
+    return use(Cholesky(_lower_covariance(kernels, noise, shares, np.float64)))[0]
+
+
+def _lower_covariance(
+    kernels: Sequence[Array], noise: Array, shares: np.ndarray, dtype: type
+) -> Array:
+    n = len(noise)
+    matrix = namespace(noise).zeros((n, n), dtype)
+    used = [(dtype(share), kernel) for share, kernel in zip(shares, kernels, strict=False) if share]
+    for rows in strips(matrix, 64):
+        for share, kernel in used:
+            matrix[rows, : rows.stop] += share * kernel[rows, : rows.stop]
+    matrix.ravel()[:: n + 1] += float(shares[-1]) * noise
+    return matrix

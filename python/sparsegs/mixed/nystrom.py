@@ -6,48 +6,43 @@ is exact in the same way, and so is its diagonal. What is left is positive semi-
 Nystrom's approximation ``R_nm R_mm^-1 R_mn`` from a sample of m landmark records.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from .algebra import Array, invert, namespace, product, row_products, strips, to_host
-from .codes import Codes
-from .kernels import Component, MarkerKernels, gaussian
+from .algebra import Array, Cholesky, namespace, product, to_host
+from .codes import Codes, Machine
+from .kernels import Component, MarkerKernels
+from .tall import Tall, Triangle
 
 _JITTER = 1e-3  # of the diagonal; bounds what an inverse does to float32 rounding
-STRIP = 4096
+_ALONE = Machine(1)
 
 
-@dataclass
+def landmark_root(columns: Array, landmarks: np.ndarray) -> Array:
+    """The upper triangular R (m, m) with ``R R'`` the inverse of ``columns[landmarks]``."""
+    square = columns[landmarks].astype(np.float64)
+    square.ravel()[:: len(landmarks) + 1] += _JITTER * square.diagonal().mean()
+    return Cholesky(square).inverse_root()
+
+
 class Nystrom:
-    """``columns (n, m) @ inverse (m, m) @ columns'``."""
+    """``columns R R' columns'``, for `columns` (n, m) and their `landmark_root` R."""
 
-    columns: Array
-    inverse: Array
-
-    @classmethod
-    def of(cls, columns: Array, landmarks: np.ndarray) -> "Nystrom":
-        square = columns[landmarks].astype(np.float64)
-        square.ravel()[:: len(square) + 1] += _JITTER * square.diagonal().mean()
-        return cls(columns, invert(square)[0])
+    def __init__(self, columns: Array, landmarks: np.ndarray, tall: Tall) -> None:
+        self.columns, self._tall = columns, tall
+        self._root = landmark_root(columns, landmarks)
 
     def dual(self, right: Array) -> Array:
         """What `columns` multiplies (m, k) in the product with `right` (n, k)."""
-        return product(self.inverse, product(self.columns.T, right))
+        summed = self._tall.transpose_times(self.columns, right)
+        return product(self._root, product(self._root.T, summed))
 
     def times(self, right: Array) -> Array:
-        return product(self.columns, self.dual(right))
+        return self._tall.times(self.columns, self.dual(right))
 
     def diagonal(self) -> Array:
-        return quadratic_forms(self.columns, self.inverse)
-
-
-def quadratic_forms(rows: Array, matrix: Array) -> Array:
-    """``r' matrix r`` (n,) for each r of `rows` (n, m)."""
-    matrix = matrix.astype(rows.dtype)
-    parts = [row_products(product(rows[s], matrix), rows[s]) for s in strips(rows, STRIP)]
-    return namespace(rows).concatenate(parts)
+        return self._tall.squared_lengths(self.columns, Triangle(self._root))
 
 
 class Landmarks:
@@ -58,35 +53,38 @@ class Landmarks:
         self.diagonal = codes.diagonal()
         self.columns = codes.relationships(self.sample, np.float32)
 
-    def gaussian(self, rows: slice | np.ndarray, rate: float) -> Array:
-        """A Gaussian kernel between `rows` and the landmarks."""
-        return gaussian(self.columns[rows], self.diagonal[rows], self.diagonal[self.rows], rate)
-
 
 class Covariance:
     """The kernels of one encoding, summed with their `shares`."""
 
     def __init__(self, source: MarkerKernels, marks: Landmarks, shares: dict[str, float]) -> None:
         xp = namespace(marks.diagonal)
-        self._marks, self._names = marks, list(shares)
+        self._marks, self._names, self._machine = marks, list(shares), source.machine
         self._place = source.places[self._names[0]]
         self._rates = [source.kernels[name].rate for name in shares]
         self._heights = [share * source.height(name) for name, share in shares.items()]
+        self._terms = list(zip(self._rates, self._heights, strict=True))
         # Kernel k has the linear term slopes[k] a_k a_k' G; a is 1 for a linear kernel.
         self._a = xp.exp(-marks.diagonal[:, None] / 2 * xp.asarray(self._rates))
-        slopes = [h * (rate or 1) for h, rate in zip(self._heights, self._rates, strict=True)]
-        self._slopes = xp.asarray(slopes)
-        self._rest: Nystrom | None = None
-        self.missed: Array = 0.0  # (n, 1): the diagonal that the approximation lacks
-        self.diagonal = self._sum(lambda rate: 1.0 if rate else marks.diagonal) + 0 * marks.diagonal
-        if any(self._rates):
-            rest = xp.empty_like(marks.columns)
-            left, right = (self._a * self._slopes).astype(np.float32), self._a[marks.rows].T
-            for rows in strips(rest, 1024):
-                rest[rows] = self.columns(rows) - product(left[rows], right) * marks.columns[rows]
-            self._rest = Nystrom.of(rest, marks.rows)
-            linear = (self._slopes * self._a**2).sum(axis=1) * marks.diagonal
-            self.missed = (self.diagonal - linear - self._rest.diagonal()).clip(0)[:, None]
+        self._slopes = xp.asarray([height * (rate or 1) for rate, height in self._terms])
+        self.diagonal = sum(
+            h * (marks.diagonal**0 if rate else marks.diagonal) for rate, h in self._terms
+        )
+
+    @cached_property
+    def _rest(self) -> Nystrom | None:
+        if not any(self._rates):
+            return None
+        columns = self._sum(slice(None), self._terms, self._machine, curved_only=True)
+        return Nystrom(columns, self._marks.rows, self._machine.tall)
+
+    @cached_property
+    def missed(self) -> Array:
+        """The diagonal (n, 1) that the approximation lacks."""
+        if self._rest is None:
+            return 0.0
+        linear = (self._slopes * self._a**2).sum(axis=1) * self._marks.diagonal
+        return (self.diagonal - linear - self._rest.diagonal()).clip(0)[:, None]
 
     def times(self, right: Array) -> Array:
         """The product with `right` (n, r)."""
@@ -101,9 +99,8 @@ class Covariance:
         return result + self._rest.times(right) + self.missed * right
 
     def columns(self, rows: np.ndarray | slice) -> Array:
-        """The exact covariance between `rows` and the landmarks."""
-        marks = self._marks
-        return self._sum(lambda rate: marks.gaussian(rows, rate) if rate else marks.columns[rows])
+        """The exact covariance between `rows` and the landmarks, made on one thread."""
+        return self._sum(rows, self._terms)
 
     def components(self, dual: Array) -> dict[str, tuple[Component, np.ndarray]]:
         """Each kernel's predictor for `dual` (n, 1), and its fitted values (n,)."""
@@ -119,10 +116,24 @@ class Covariance:
         found = {}
         for k, (name, rate) in enumerate(zip(self._names, self._rates, strict=True)):
             weights = self._heights[k] * to_host(on_marks)[:, 0] if rate else None
-            for rows in strips(dual, STRIP) if rate else ():
-                fitted[k, rows] += to_host(product(marks.gaussian(rows, rate), weights))
+            if rate:
+                fitted[k] += to_host(self._gaussian_times(rate, weights))
             found[name] = Component(self._place, effects[k], rate, weights), fitted[k]
         return found
 
-    def _sum(self, of_rate: Callable[[float], Array]) -> Array:
-        return sum(h * of_rate(rate) for h, rate in zip(self._heights, self._rates, strict=True))
+    def _gaussian_times(self, rate: float, weights: Array) -> Array:
+        weights = weights.astype(np.float32)
+        return self._machine.tall.stacked(
+            lambda rows: self._sum(rows, [(rate, 1.0)]) @ weights, self._marks.columns
+        )
+
+    def _sum(
+        self,
+        rows: np.ndarray | slice,
+        terms: list[tuple[float, float]],
+        machine: Machine = _ALONE,
+        curved_only: bool = False,
+    ) -> Array:
+        marks = self._marks
+        diagonals = marks.diagonal[rows], marks.diagonal[marks.rows]
+        return machine.kernel_sum(marks.columns[rows], *diagonals, terms, curved_only)

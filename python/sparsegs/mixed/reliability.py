@@ -8,9 +8,10 @@ from scipy.optimize import brentq
 from scipy.spatial import KDTree
 
 from ..persistence import storable
-from .algebra import Array, invert, namespace, product, row_products, strips, to_host
+from .algebra import Array, Cholesky, namespace, product, row_products, to_host
 from .layout import Layout
-from .nystrom import STRIP, Landmarks, Nystrom, quadratic_forms
+from .nystrom import Landmarks, landmark_root
+from .tall import Tall, Triangle, gram
 
 _FINGERPRINT_COLUMNS = 6
 _FINGERPRINT_TOLERANCE = 2e-5
@@ -59,6 +60,7 @@ def approximate(
     noise: Array,
     project: Callable[[np.ndarray, float], Array],
     seed: int,
+    tall: Tall,
 ) -> Reliability:
     """Reliabilities for ``V = genetic G + permanent effect + diag(noise)``, whose P is `project`.
 
@@ -67,19 +69,27 @@ def approximate(
     individual's mean record given everybody else's.
     """
     xp, codes = namespace(noise), layout.individuals
-    nystrom, first = Nystrom.of(marks.columns, marks.rows), np.unique(codes, return_index=True)[1]
+    first = np.unique(codes, return_index=True)[1]
     columns = marks.columns[first] if layout.repeated else marks.columns
     prior = genetic * to_host(marks.diagonal)[first]
-    unspanned = (prior - genetic * to_host(nystrom.diagonal())[first]).clip(0)
     own_noise = permanent + 1 / np.bincount(codes, 1 / to_host(noise))
-    weights = 1 / (own_noise + unspanned)
+    unspanned, weights = np.empty((2, len(first)))
+    prior_root = landmark_root(marks.columns, marks.rows)
+    whitening = Triangle(prior_root)
 
-    gram = invert(nystrom.inverse.copy())[0] / genetic
-    for rows in strips(columns, STRIP):
-        block = columns[rows] * xp.asarray(np.sqrt(weights[rows, None]))
-        gram += product(block.T, block)
-    errors = invert(gram)[0]
-    leverage = (weights * to_host(quadratic_forms(columns, errors))).clip(0, 1 - 1e-6)
+    def information(rows: slice) -> Array:
+        """On independent effects that span the landmarks; sets `unspanned` and `weights`."""
+        loadings = whitening.after(columns[rows])
+        unspanned[rows] = (prior[rows] - genetic * to_host(row_products(loadings, loadings))).clip(
+            0
+        )
+        weights[rows] = 1 / (own_noise[rows] + unspanned[rows])
+        return gram(loadings, xp.asarray(weights[rows], np.float32))
+
+    # The error variance of the landmarks' effects is root root'.
+    precision = tall.total(information, columns) + xp.eye(len(prior_root)) / genetic
+    root = product(prior_root, Cholesky(precision).inverse_root())
+    leverage = (weights * to_host(tall.squared_lengths(columns, Triangle(root)))).clip(0, 1 - 1e-6)
     spanned = leverage / (1 - leverage) / weights  # leaving the individual's own records out
 
     left, outside = 1.0, np.ones(len(weights), bool)
@@ -91,10 +101,8 @@ def approximate(
         n, fixed = layout.basis.shape
         exact = np.sum(probes * to_host(project(probes, 1e-2))) * n / (n - fixed + 1)
         # The same probes of the landmarks' model, whose trace is known, cancel most of their noise.
-        summed = product(columns.T, weights[:, None] * signs)
-        modelled = shape[1] * weights[outside].sum() - float(
-            (summed * product(errors, summed)).sum()
-        )
+        summed = product(root.T, tall.transpose_times(columns, weights[:, None] * signs))
+        modelled = shape[1] * weights[outside].sum() - float((summed**2).sum())
         left = _unspanned_share(
             (own_noise + spanned)[outside], unspanned[outside], exact / modelled
         )
@@ -102,9 +110,8 @@ def approximate(
     without = (spanned + left * unspanned).clip(0)
     known = 1 - without * own_noise / (without + own_noise) / np.maximum(prior, _TINY)
     prints = to_host(columns[:, :_FINGERPRINT_COLUMNS], None).copy()
-    return Reliability(
-        to_host(left * nystrom.inverse - errors / genetic), 1, 1 - left, prints, known
-    )
+    inverse, errors = (upper @ upper.T for upper in (prior_root, root))
+    return Reliability(to_host(left * inverse - errors / genetic), 1, 1 - left, prints, known)
 
 
 def _unspanned_share(spanned: np.ndarray, rest: np.ndarray, ratio: float) -> float:

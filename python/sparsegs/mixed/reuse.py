@@ -29,8 +29,7 @@ def reusing_kernels() -> Iterator[None]:
 def marker_kernels(X: Any, kernels: Sequence[Kernel], machine: Machine) -> MarkerKernels:
     """The kernels of `X`: new ones, or those of an earlier fit within `reusing_kernels`."""
     remembered = _remembered.get()
-    weighted = any(kernel.marker_weights is not None for kernel in kernels)
-    if remembered is None or weighted or not isinstance(X, Genotypes):
+    if remembered is None or not isinstance(X, Genotypes):
         return MarkerKernels(X, kernels, machine)
     calls: Any = np.ascontiguousarray(X.dosages if X.packed is None else X.packed)
     genotypes = X.shape, X.ploidy, hashlib.sha256(calls).digest()

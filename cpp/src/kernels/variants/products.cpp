@@ -91,7 +91,7 @@ struct Cross {
       for (Index line = begin; line < end; line += kSamplesPerLine) {
         for (int m = 0; m < kWidth; ++m) ahead[m].prefetch(line);
         const Index last = end - line < kSamplesPerLine ? end : line + kSamplesPerLine;
-#pragma GCC unroll 1
+#pragma GCC unroll 2
         for (Index i = line; i < last; i += kLanes) {
           Floats values[kWidth];
           for (int m = 0; m < kWidth; ++m) values[m] = sources[m].read(i, 0);
