@@ -16,6 +16,16 @@ from storages import STORAGES, imputed, random_counts
 architectures = st.lists(st.integers(1, 8), max_size=4)
 
 
+def check_passes(branch, inputs, X, signal):
+    expected = reference.output(branch.coefs, branch.intercepts, X)
+    np.testing.assert_allclose(branch.predict(inputs), expected, atol=1e-12)
+
+    output, gradient, _ = _core.derivatives(inputs, branch, signal, 0.0)
+    np.testing.assert_allclose(output + branch.intercepts[-1], expected, atol=1e-5)
+    slopes = reference.backward(branch.coefs, branch.intercepts, X, signal)
+    np.testing.assert_allclose(gradient, reference.flatten(*slopes), atol=1e-4)
+
+
 @pytest.mark.parametrize("storage", STORAGES)
 def test_matches_snnr(shared, variant, storage):
     case = json.loads((shared / "data/snnr_gradient.json").read_text())
@@ -43,13 +53,7 @@ def test_matches_numpy(variant, storage, samples, markers, hidden):
     counts = random_counts(samples, markers, missing=0.1)
     X, signal = imputed(counts), rng.normal(size=samples)
     branch, inputs = reference.random_branch(X.mean(axis=0), hidden, rng), STORAGES[storage](counts)
-    expected = reference.output(branch.coefs, branch.intercepts, X)
-    np.testing.assert_allclose(branch.predict(inputs), expected, atol=1e-12)
-
-    output, gradient, _ = _core.derivatives(inputs, branch, signal, 0.0)
-    np.testing.assert_allclose(output + branch.intercepts[-1], expected, atol=1e-5)
-    slopes = reference.backward(branch.coefs, branch.intercepts, X, signal)
-    np.testing.assert_allclose(gradient, reference.flatten(*slopes), atol=1e-4)
+    check_passes(branch, inputs, X, signal)
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=20)
@@ -86,13 +90,7 @@ def test_neurons_without_weights_change_nothing(seed, hidden):
         incoming, bias, outgoing = rng.random((3, width)) < 0.7
         branch.coefs[layer][:, incoming] = branch.intercepts[layer][bias] = 0
         branch.coefs[layer + 1][outgoing] = 0
-    inputs = STORAGES["packed"](X)
-    expected = reference.output(branch.coefs, branch.intercepts, X)
-    np.testing.assert_allclose(branch.predict(inputs), expected, atol=1e-12)
-    output, gradient, _ = _core.derivatives(inputs, branch, signal, 0.0)
-    np.testing.assert_allclose(output + branch.intercepts[-1], expected, atol=1e-5)
-    slopes = reference.backward(branch.coefs, branch.intercepts, X, signal)
-    np.testing.assert_allclose(gradient, reference.flatten(*slopes), atol=1e-4)
+    check_passes(branch, STORAGES["packed"](X), X, signal)
 
 
 @pytest.mark.parametrize("storage", STORAGES)

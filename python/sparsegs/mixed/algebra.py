@@ -94,7 +94,7 @@ class Cholesky:
 
     def inverse_root(self) -> Array:
         """The upper triangular R for which ``R R'`` is the inverse."""
-        return np.triu(self._lapack("trtri", self._upper)(self._upper)[0])
+        return np.tril(self._lapack("trtri", self._upper)(self._upper)[0].T).T
 
     @staticmethod
     def _lapack(name: str, like: Array) -> Any:

@@ -31,11 +31,9 @@ class ExactForm:
     ) -> None:
         n, dtype = len(layout.weights), precision(len(layout.weights))
         if xp is np:
+            matrices = 1.2 * (len(source.sizes) + layout.repeated) + 3  # with the leading subset's
             require_memory(
-                (6 * (len(source.sizes) + layout.repeated) // 5 + 4)
-                * n
-                * n
-                * np.dtype(dtype).itemsize,
+                int(matrices * n * n * np.dtype(dtype).itemsize),
                 f"The exact mixed model of {n:,} records",
                 "Give genotypes and form='large'.",
             )

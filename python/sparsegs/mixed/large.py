@@ -257,9 +257,8 @@ class _System:
         def fill(rows: slice) -> Array:
             """Returns the variances that the columns hold."""
             if self.covariances:
-                columns[rows, fixed:] = (
-                    reduce(add, (c.columns(rows) for c in self.covariances)) @ mixing
-                )
+                block = reduce(add, (c.columns(rows) for c in self.covariances))
+                columns[rows, fixed:] = block @ mixing
             return row_products(*[columns[rows, fixed:]] * 2)
 
         rest = sum(c.diagonal for c in self.covariances) - self.tall.stacked(fill, columns)
@@ -276,8 +275,7 @@ def _leading_directions(square: Array, generator: np.random.Generator) -> Array:
         gram = product(directions.T, directions)
         gram += 1e-12 * gram.trace() * np.eye(len(gram))  # `square` may be singular
         directions = product(directions, Cholesky(gram).inverse_root())
-    values, vectors = eigh(
-        product(directions.T, to_host(product(square, directions))), driver="evd"
-    )
+    small = product(directions.T, to_host(product(square, directions)))
+    values, vectors = eigh(small, driver="evd")
     kept = values > 1e-6 * values[-1]
     return product(directions, vectors[:, kept] / np.sqrt(values[kept]))

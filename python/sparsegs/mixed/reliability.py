@@ -80,9 +80,8 @@ def approximate(
     def information(rows: slice) -> Array:
         """On independent effects that span the landmarks; sets `unspanned` and `weights`."""
         loadings = whitening.after(columns[rows])
-        unspanned[rows] = (prior[rows] - genetic * to_host(row_products(loadings, loadings))).clip(
-            0
-        )
+        spanned_prior = genetic * to_host(row_products(loadings, loadings))
+        unspanned[rows] = (prior[rows] - spanned_prior).clip(0)
         weights[rows] = 1 / (own_noise[rows] + unspanned[rows])
         return gram(loadings, xp.asarray(weights[rows], np.float32))
 

@@ -5,10 +5,10 @@ core's, with which these products alternate.
 """
 
 import functools
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from operator import iadd
-from typing import TypeVar
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from .algebra import Array, namespace, product, row_products, strips
 _LEAST_ROWS = 1024
 _MOST_STRIPS = 64
 _PANEL = 256  # columns; narrower ones would skip more of a triangle's zeros, but multiply slower
-_Result = TypeVar("_Result")
 
 
 class Tall:
@@ -28,17 +27,15 @@ class Tall:
         self._threads = threads
 
     @blas.at_most(1)
-    def each(self, job: Callable[[slice], _Result], rows: Array) -> list[_Result]:
-        """``job(strip)`` for each strip of `rows`, in order."""
-        ranges = strips(rows, max(_LEAST_ROWS, -(-len(rows) // _MOST_STRIPS)))
-        if min(self._threads, len(ranges)) == 1:
-            return [job(strip) for strip in ranges]
-        with ThreadPoolExecutor(self._threads) as pool:
-            return list(pool.map(job, ranges))
-
     def stacked(self, job: Callable[[slice], Array], rows: Array) -> Array:
-        """The results for the strips, one below the other."""
-        return namespace(rows).concatenate(self.each(job, rows))
+        """``job(strip)`` for each strip of `rows`, one below the other."""
+        return namespace(rows).concatenate([*self._each(job, rows)])
+
+    @blas.at_most(1)
+    def total(self, job: Callable[[slice], Array], rows: Array) -> Array:
+        """The sum of ``job(strip)`` over the strips of `rows`, in float64."""
+        parts = self._each(job, rows)
+        return functools.reduce(iadd, parts, next(parts).astype(np.float64))
 
     def times(self, rows: Array, right: Array) -> Array:
         """``rows @ right`` in the precision of `rows` (n, m), for a few columns (m, k)."""
@@ -52,14 +49,23 @@ class Tall:
             return product(rows.T, right)
         return _core.thin_product(rows, right, True, self._threads)
 
-    def total(self, job: Callable[[slice], Array], rows: Array) -> Array:
-        """The sum of the results for the strips, in float64."""
-        first, *others = self.each(job, rows)
-        return functools.reduce(iadd, others, first.astype(np.float64))
-
     def squared_lengths(self, rows: Array, upper: "Triangle") -> Array:
         """Those (n,) of the rows of ``rows @ upper``."""
         return self.stacked(lambda strip: row_products(*[upper.after(rows[strip])] * 2), rows)
+
+    def _each(self, job: Callable[[slice], Array], rows: Array) -> Iterator[Array]:
+        """The results in order. Few are made ahead, since they may be large."""
+        ranges = strips(rows, max(_LEAST_ROWS, -(-len(rows) // _MOST_STRIPS)))
+        if min(self._threads, len(ranges)) == 1:
+            yield from map(job, ranges)
+            return
+        with ThreadPoolExecutor(self._threads) as pool:
+            started: deque[Future] = deque()
+            for strip in ranges:
+                started.append(pool.submit(job, strip))
+                if len(started) > self._threads + 1:
+                    yield started.popleft().result()
+            yield from (future.result() for future in started)
 
 
 class Triangle:
