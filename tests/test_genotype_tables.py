@@ -205,6 +205,13 @@ def test_long_rows_of_dosages_are_read_exactly(tmp_path_factory, numbers):
         assert_array_equal(np.asarray(read_genotypes(folder / name)).ravel(), expected)
 
 
+@pytest.mark.parametrize("dosage", [1, 0.75])
+def test_a_call_stands_in_for_a_missing_dosage(tmp_path, dosage):
+    site = "G", f"GT:DS 0/1 1:. ./. ./.:{dosage}"
+    genotypes = read_sites(tmp_path, site, vcf_field="DS")
+    assert_array_equal(np.asarray(genotypes)[:, 0], [1, 2, NAN, dosage])
+
+
 def test_vcf_dosages(tmp_path):
     sites = ("G", "GT:DS 0/1:0.75 1/1:2 1:0.5 ./."), ("G", "DS 0.25 . 1 2")
     assert_array_equal(

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <cstdint>
 #include <string_view>
 #include <type_traits>
@@ -39,6 +40,10 @@ struct RowParser {
       cells[column] = static_cast<Cell>(kMissing);
     }
     return true;
+  }
+
+  [[nodiscard]] bool is_missing(Index column) const {
+    return kBytes ? cells[column] == kNoCall : std::isnan(cells[column]);
   }
 
   bool store(Index column, double copies, std::string_view cell) {

@@ -41,7 +41,11 @@ struct Site {
     // A call of lower ploidy keeps its share of the allele: a haploid 1 counts as a homozygote.
     const double scale =
         call.missing ? 1 : static_cast<double>(ploidy) / static_cast<double>(call.ploidy);
-    if (dosages) return store_dosage(scale);
+    if (dosages) {
+      if (!store_dosage(scale)) return false;
+      // PLINK 2 leaves out a DS that equals the call.
+      if (!row.is_missing(i)) return true;
+    }
     if (call.missing) return row.store_missing(i);
     return row.store(i, scale * static_cast<double>(call.copies), text);
   }
