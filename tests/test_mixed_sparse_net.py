@@ -89,3 +89,14 @@ def test_relationship_matrices_give_the_mixed_model_alone(trait):
     )
     np.testing.assert_allclose(mixed.predict(G), gblup.predict(G), atol=0.03)
     assert "No sparse parts" in mixed.summary()
+
+
+@pytest.mark.parametrize("individuals", [800, 798])
+def test_large_loci_are_found_in_dosages(trait, model, individuals):
+    counts = np.asarray(trait.genotypes)
+    dosages = (counts + np.random.default_rng(0).normal(0, 0.05, counts.shape)).clip(0, 2)
+    rows = np.arange(800) % individuals
+    fitted = sg.MixedSparseNet().fit(dosages[rows], trait.phenotypes[rows])
+    assert len(fitted.networks_) == 2 * fitted.folds  # two trainings were pooled
+    found = np.corrcoef(fitted.predict(dosages[800:]), trait.genetic_values[800:])[0, 1]
+    assert found > accuracy(model, trait) - 0.05

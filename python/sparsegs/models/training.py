@@ -116,14 +116,21 @@ def train(
 
 def pooled(first: Training, second: Training) -> Training:
     """The plain average of two trainings of the same branches, with the first one's path."""
-    pairs = zip(first.average[0], second.average[0], strict=True)
-    branches = [Branch(a.n_inputs, *_core.merge([a, b], [0.5, 0.5])) for a, b in pairs]
+    branches = [_halfway(*pair) for pair in zip(first.average[0], second.average[0], strict=True)]
     return replace(
         first,
         average=(branches, first.average[1] / 2 + second.average[1] / 2),
         networks=first.networks + second.networks,
         solvers=first.solvers + second.solvers,
     )
+
+
+def _halfway(first: Branch, second: Branch) -> Branch:
+    """The first's means count. They differ where only one training merged equal records."""
+    means = np.empty(first.n_inputs)
+    means[second.markers], means[first.markers] = second.means, first.means
+    second = replace(second, means=means[second.markers])
+    return Branch(first.n_inputs, *_core.merge([first, second], [0.5, 0.5]))
 
 
 def least_squares(records: Records) -> tuple[_core.Records, Floats]:
