@@ -91,7 +91,8 @@ void Workers::run(Index count, double operations, const std::function<void(Index
   try {
     for (int t = 0; t < threads_; ++t) {
       Share& share = shares[(team_member() + t) % threads_];
-      for (Index i = 0; share.next < share.end && (i = share.next++) < share.end;) {
+      if (share.next >= share.end) continue;  // reading alone leaves the cache line shared
+      for (Index i = share.next++; i < share.end; i = share.next++) {
         poll();
         task(i);
       }

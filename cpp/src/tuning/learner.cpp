@@ -104,7 +104,7 @@ void solve_in_turns(const Problem& problem, const std::vector<Job*>& jobs, const
   std::deque<Job*> waiting(jobs.begin(), jobs.end());
   std::mutex mutex;
   const auto exchange = [&](Job* job) {
-    const std::lock_guard lock(mutex);
+    const std::scoped_lock lock(mutex);
     if (job != nullptr && !job->descent.finished()) waiting.push_back(job);
     if (waiting.empty()) return static_cast<Job*>(nullptr);
     job = waiting.front();
