@@ -98,6 +98,15 @@ def test_a_subset_without_variation_does_not_mislead(monkeypatch):
         assert np.isfinite(model.predict(counts)).all()
 
 
+@pytest.mark.parametrize("model", [sg.GBLUP, sg.MixedSparseNet])
+@pytest.mark.parametrize(("decimals", "heritability"), [(2, 0.96), (4, 1)])
+def test_a_rounded_matrix_of_many_records_is_taken(model, decimals, heritability, monkeypatch):
+    counts, values, y = population(400, 100, heritability=heritability)
+    G = sg.additive_grm(counts).round(decimals)
+    monkeypatch.setattr("sparsegs.mixed.exact.PROBED_FROM", 100)
+    assert np.corrcoef(model(kernels="precomputed").fit(G, y).predict(G), values)[0, 1] > 0.97
+
+
 def test_single_precision_agrees_with_double(monkeypatch):
     counts, _, y = population(1100, 400)
     single = sg.GBLUP(ALL).fit(counts, y)

@@ -55,7 +55,9 @@ class ExactForm:
         self._likelihood = Likelihood(kernels, self._layout.basis, self._layout.weights, self._like)
         self._probed: tuple[np.ndarray, FactoredLikelihood, FactoredLikelihood] | None = None
         xp, layout = namespace(self._like), self._layout
-        if kernels and len(layout.weights) >= PROBED_FROM:
+        # Given matrices may be rounded, and a step taken on probes can leave V indefinite.
+        definite = isinstance(self._source, MarkerKernels)
+        if kernels and definite and len(layout.weights) >= PROBED_FROM:
             (rows,) = layout.subsets(len(layout.weights) * 2 // 5, 1, np.random.default_rng(0))
             weights, basis = xp.asarray(layout.weights), xp.asarray(layout.basis)
             few = [kernel.take(rows, axis=0).take(rows, axis=1) for kernel in kernels]
