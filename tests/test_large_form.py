@@ -120,14 +120,41 @@ def test_the_low_rank_loss_is_exact_where_the_kernel_has_low_rank():
     rng = np.random.default_rng(2)
     design, weights, r = rng.normal(size=(300, 2)), rng.uniform(0.5, 2, 300), rng.normal(size=300)
     fit = Background(counts, y, weights, design - design.mean(axis=0), form="large")
-    w, Z, ridge = fit.loss()
+    response, loss = fit.loss()
+    w, Z, ridge = loss.weights, loss.columns, loss.ridge
     c = np.linalg.solve(Z.T @ (w[:, None] * Z) + np.diag(ridge), Z.T @ (w * r))
     variances = fit.solve().variances.values / fit.scale**2
     G = reference.kernel("additive", counts, 300)
     P = reference.projection(variances, [G], np.column_stack([np.ones(300), design]), weights)[0]
     assert w @ (r - Z @ c) ** 2 + ridge @ c**2 == pytest.approx(r @ P @ r, rel=1e-4)
+    assert_allclose(P @ response, P @ y, atol=0.01)
+    assert loss.stretch(r) == pytest.approx(1, abs=0.01)
     exact = Background(counts, y, weights, design - design.mean(axis=0), form="exact")
-    assert r @ exact.loss() @ r == pytest.approx(r @ P @ r, rel=0.02)
+    assert r @ exact.loss()[1] @ r == pytest.approx(r @ P @ r, rel=0.02)
+
+
+@pytest.mark.usefixtures("scaled_down")
+def test_the_working_response_has_the_true_gradient():
+    counts, _, y = population(800, 1000)
+    fit = Background(counts, y, form="large")
+    response, loss = fit.loss()
+    near = LowRankProjection(loss.weights, loss.columns, loss.ridge, Tall(1))
+    variances = fit.solve().variances.values / fit.scale**2
+    G = reference.kernel("additive", counts, 800)
+    P = reference.projection(variances, [G], np.ones((800, 1)), np.ones(800))[0]
+    assert np.linalg.norm(near(response[:, None])[:, 0] - P @ y) < 0.02 * np.linalg.norm(P @ y)
+
+
+@pytest.mark.usefixtures("scaled_down")
+@pytest.mark.parametrize(("loci", "lead"), [(600, -0.01), (10, 0.1)])
+def test_sparse_parts_leave_a_polygenic_trait_to_the_background(loci, lead):
+    sim = sg.simulate(2200, 600, population="unrelated", additive=loci)
+    records = sim.genotypes[:1200], sim.phenotypes[:1200]
+    mixed, gblup = (
+        np.corrcoef(model.fit(*records).predict(sim.genotypes), sim.genetic_values)[0, 1]
+        for model in (sg.MixedSparseNet(form="large"), sg.GBLUP(form="exact"))
+    )
+    assert mixed > gblup + lead
 
 
 @pytest.mark.usefixtures("scaled_down")

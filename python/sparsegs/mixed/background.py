@@ -10,11 +10,12 @@ from .codes import Machine
 from .exact import ExactForm
 from .given import GivenKernels
 from .kernels import MarkerKernels, resolve
-from .large import LargeForm, LowRankLoss
+from .large import LargeForm
 from .layout import Layout
 from .reml import Estimate
 from .reuse import marker_kernels
 from .solution import Solution, Variances
+from .working import LowRankLoss
 
 EXACT_LIMIT = 5000
 """The most records for which ``form="auto"`` takes the exact form."""
@@ -113,12 +114,16 @@ class Background:
         return self._unit * float(np.sqrt(self._estimate.scale))
 
     @_within_thread_limit
-    def loss(self) -> np.ndarray | LowRankLoss:
-        """The loss ``r'Pr`` of residuals r in units of `scale`, at the current variances.
+    def loss(self) -> tuple[np.ndarray, np.ndarray | LowRankLoss]:
+        """A response (n,), and the loss ``r'Pr`` of its residuals r in units of `scale`.
 
-        In the exact form this is P, (n, n) in float32, which must not be written to.
+        In the exact form these are y and P, (n, n) in float32, which must not be written to.
         """
-        return self._form.loss(self._estimate.shares)
+        if isinstance(self._form, ExactForm):
+            return self._y, self._form.loss(self._estimate.shares)
+        standard, unit = self._standardize(self._y)
+        loss = self._form.loss(standard, self._estimate.shares)
+        return self._y.mean() + unit * loss.response, loss
 
     @_within_thread_limit
     def reestimate(self, y: np.ndarray) -> None:

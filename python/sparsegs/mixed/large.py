@@ -7,7 +7,7 @@ import copy
 from collections.abc import Sequence
 from functools import reduce
 from operator import add
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy.linalg import eigh
@@ -22,6 +22,7 @@ from .nystrom import Covariance, Landmarks
 from .reliability import Reliability, approximate
 from .reml import Estimate, refine
 from .stochastic import FactoredLikelihood, IterativeLikelihood, Operator, estimate_jointly, lead
+from .working import LowRankLoss
 
 SUBSET_RECORDS = 2048
 MAX_SUBSETS = 6
@@ -31,14 +32,6 @@ RANK = 256  # of the preconditioner, and of the sparse part's loss
 _MIN_RESIDUAL_SHARE = 1e-3  # the products are in float32
 _TOLERANCE = 1e-4
 _VAGUE = 0.1  # past this relative standard error of the heritability, subsets are not enough
-
-
-class LowRankLoss(NamedTuple):
-    """``min_c sum_i weights_i (r_i - columns_i c)^2 + sum_k ridge_k c_k^2``, near ``r'Pr``."""
-
-    weights: np.ndarray  # (n,)
-    columns: np.ndarray  # (n, k) float32, the fixed effects first
-    ridge: np.ndarray  # (k,), 0 for the fixed effects
 
 
 class LargeForm:
@@ -165,9 +158,10 @@ class LargeForm:
         return Estimate(mixing @ found.shares, found.scale, covariance)
 
     @blas.at_most(1)
-    def loss(self, shares: np.ndarray) -> LowRankLoss:
-        near = self._at(shares).approximation
-        return LowRankLoss(to_host(near.weights), to_host(near.columns, None), near.ridge)
+    def loss(self, y: np.ndarray, shares: np.ndarray) -> LowRankLoss:
+        system = self._at(shares)
+        noise = system.noise + system.permanent_share
+        return LowRankLoss(y, system.project, system.approximation, noise, system.tall, self._seed)
 
     @blas.at_most(1)
     def dual(self, y: np.ndarray, shares: np.ndarray) -> np.ndarray:

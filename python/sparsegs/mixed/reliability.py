@@ -102,9 +102,7 @@ def approximate(
         # The same probes of the landmarks' model, whose trace is known, cancel most of their noise.
         summed = product(root.T, tall.transpose_times(columns, weights[:, None] * signs))
         modelled = shape[1] * weights[outside].sum() - float((summed**2).sum())
-        left = _unspanned_share(
-            (own_noise + spanned)[outside], unspanned[outside], exact / modelled
-        )
+        left = share_of_rest((own_noise + spanned)[outside], unspanned[outside], exact / modelled)
 
     without = (spanned + left * unspanned).clip(0)
     known = 1 - without * own_noise / (without + own_noise) / np.maximum(prior, _TINY)
@@ -113,7 +111,7 @@ def approximate(
     return Reliability(to_host(left * inverse - errors / genetic), 1, 1 - left, prints, known)
 
 
-def _unspanned_share(spanned: np.ndarray, rest: np.ndarray, ratio: float) -> float:
+def share_of_rest(spanned: np.ndarray, rest: np.ndarray, ratio: float) -> float:
     """The k at which the mean of ``1 / (spanned + k rest)`` is `ratio` times that at k = 1.
 
     It can be negative, because treating the rest as noise also inflates the spanned part's error.

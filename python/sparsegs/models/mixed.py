@@ -9,7 +9,7 @@ import pandas as pd
 from .. import _core
 from ..genotypes import core_inputs
 from ..mixed.background import Background
-from ..mixed.large import LowRankLoss
+from ..mixed.working import LowRankLoss
 from ..resources import threads
 from .effects import marker_statistics
 from .gblup import BackgroundRegressor
@@ -140,10 +140,24 @@ class MixedSparseNet(BackgroundRegressor):
         n_threads = threads(self.n_jobs)
         inputs = core_inputs(records.X, n_threads)
         plans = [BranchPlan(inputs, hidden, [], []), BranchPlan(inputs, [], [_LINEAR_PENALTY], [])]
-        training = train(plans, _loss(records, background), options, n_threads, self.verbose)
-        if any(len(branch.markers) for branch in training.average[0]):
+
+        def fit(loss: _core.Records) -> Training:
+            return train(plans, loss, options, n_threads, self.verbose)
+
+        response, loss = background.loss()
+        if isinstance(loss, LowRankLoss):
+            columns = _core.Inputs.dense(loss.columns)
+            training = fit(_core.Records(response, loss.weights, columns, loss.ridge))
+            values = np.sum([b.predict(inputs, n_threads) for b in training.average[0]], axis=0)
+            training = training.scaled(loss.stretch(values))
+            promising = True  # its validation is pessimistic, so an empty fit rules nothing out
+        else:
+            weights = () if records.weights is None else records.weights
+            training = fit(_core.Records(response, weights, projection=_core.Inputs.dense(loss)))
+            promising = any(len(branch.markers) for branch in training.average[0])
+        if promising:
             # The background has claimed the variance of the large loci too, and hides them in part.
-            plain = train(plans, least_squares(records)[0], options, n_threads, self.verbose)
+            plain = fit(least_squares(records)[0])
             if _deserves_a_share(plain, training, records.weights):
                 training = pooled(training, plain)
         self.network_, self.networks_, parts = training.appraise(
@@ -190,14 +204,6 @@ class MixedSparseNet(BackgroundRegressor):
             explained["background"] * diffuse / (diffuse.sum() or 1)
             + max(explained["network"] + explained["linear"], 0) * sparse
         )
-
-
-def _loss(records: Records, background: Background) -> _core.Records:
-    weights = () if records.weights is None else records.weights
-    loss = background.loss()
-    if isinstance(loss, LowRankLoss):
-        return _core.Records(records.y, loss.weights, _core.Inputs.dense(loss.columns), loss.ridge)
-    return _core.Records(records.y, weights, projection=_core.Inputs.dense(loss))
 
 
 def _deserves_a_share(newcomer: Training, holder: Training, weights: Floats | None) -> bool:

@@ -29,6 +29,12 @@ class Branch:
     def shifted(self, constant: float) -> "Branch":
         return replace(self, intercepts=[*self.intercepts[:-1], self.intercepts[-1] + constant])
 
+    def scaled(self, factor: float) -> "Branch":
+        coefs, intercepts = (
+            [*part[:-1], factor * part[-1]] for part in (self.coefs, self.intercepts)
+        )
+        return replace(self, coefs=coefs, intercepts=intercepts)
+
     def full_coefs(self) -> list[Floats]:
         """`coefs` with a row for every input."""
         first = np.zeros((self.n_inputs, self.coefs[0].shape[1]))

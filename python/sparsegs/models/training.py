@@ -43,6 +43,14 @@ class Training:
     covariate_effects: Floats
     validation_residuals: Floats
 
+    def scaled(self, factor: float) -> "Training":
+        """With every branch's output multiplied by `factor`."""
+        average, *networks = (
+            ([branch.scaled(factor) for branch in branches], intercept)
+            for branches, intercept in (self.average, *self.networks)
+        )
+        return replace(self, average=average, networks=networks)
+
     def appraise(
         self, inputs: list[_core.Inputs], y: Floats, weights: Floats | None, threads: int
     ) -> tuple[Network, list[Network], Floats]:
