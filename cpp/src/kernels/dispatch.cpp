@@ -15,7 +15,7 @@ std::vector<std::string> supported_variants() {
   }
   names.emplace_back("avx2");
   if (!__builtin_cpu_supports("avx512bw") || !__builtin_cpu_supports("avx512dq") ||
-      !__builtin_cpu_supports("avx512vl")) {
+      !__builtin_cpu_supports("avx512vl") || !__builtin_cpu_supports("avx512vnni")) {
     return names;
   }
   names.emplace_back("avx512");

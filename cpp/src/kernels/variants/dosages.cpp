@@ -3,10 +3,6 @@
 #include <cstdint>
 #include <cstring>
 
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
-
 #include "kernels/dispatch.hpp"
 #include "kernels/variants/strips.hpp"
 
@@ -73,16 +69,6 @@ template <class Real>
 using Decimal = std::int16_t;
 using Pairs = Vector<std::uint32_t>;
 
-Pairs multiply_pairs(Vector<Decimal> left, Vector<Decimal> right) {
-#if defined(__AVX512F__)
-  return reinterpret_cast<Pairs>(_mm512_madd_epi16(load<__m512i>(&left), load<__m512i>(&right)));
-#elif defined(__AVX2__)
-  return reinterpret_cast<Pairs>(_mm256_madd_epi16(load<__m256i>(&left), load<__m256i>(&right)));
-#else
-  return reinterpret_cast<Pairs>(_mm_madd_epi16(load<__m128i>(&left), load<__m128i>(&right)));
-#endif
-}
-
 // Winograd's inner product trades half of the multiplications for additions, which more units can
 // do: (x0 + y1)(x1 + y0) is x0 y0 + x1 y1, plus the own terms x0 x1 and y0 y1.
 [[gnu::noinline]] void multiply_tile(const Decimal* rows, const Vector<Decimal>* columns,
@@ -99,7 +85,7 @@ Pairs multiply_pairs(Vector<Decimal> left, Vector<Decimal> right) {
       const auto x0 = repeated(rows + 2 * r);
       const auto x1 = repeated(rows + 8 + 2 * r);
       for (Index v = 0; v < 2; ++v) {
-        sums[r][v] += multiply_pairs(x0 + y[2 + v], x1 + y[v]);
+        sums[r][v] = add_pair_products(sums[r][v], x0 + y[2 + v], x1 + y[v]);
         settle(sums[r][v]);
       }
     }

@@ -5,6 +5,8 @@
 
 #ifdef __AVX2__
 #include <immintrin.h>
+#elif defined(__SSE2__)
+#include <emmintrin.h>
 #endif
 
 // The few vector operations that differ between instruction sets. The unnamed namespace keeps each
@@ -104,6 +106,23 @@ inline Floats decode(Floats table, const std::uint8_t* bytes, int part) {
 
 inline float sum(Floats value) { return (value[0] + value[2]) + (value[1] + value[3]); }
 
+#endif
+
+#ifdef __SSE2__
+// Adds the products of each two 16-bit lanes to their 32-bit lane of `total`.
+template <class Sums, class Pairs>
+inline Sums add_pair_products(Sums total, Pairs left, Pairs right) {
+#if defined(__AVX512F__)
+  return reinterpret_cast<Sums>(
+      _mm512_dpwssd_epi32(load<__m512i>(&total), load<__m512i>(&left), load<__m512i>(&right)));
+#elif defined(__AVX2__)
+  return total +
+         reinterpret_cast<Sums>(_mm256_madd_epi16(load<__m256i>(&left), load<__m256i>(&right)));
+#else
+  return total +
+         reinterpret_cast<Sums>(_mm_madd_epi16(load<__m128i>(&left), load<__m128i>(&right)));
+#endif
+}
 #endif
 
 inline float sum(Integers value) { return sum(__builtin_convertvector(value, Floats)); }

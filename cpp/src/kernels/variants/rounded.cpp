@@ -37,6 +37,9 @@ float round_runs(const float* values, Index count, Run* runs, Index stride, doub
 
 template <class, int K>
 struct Cross {
+  // Partial sums for each vector, to hide the latency of adding to them.
+  static constexpr int kChains = (K <= 2 ? 2 : 1) * (kLanes == 16 ? 2 : 1);
+
   static void run(Index first, Index k, Columns columns, const float* const* vectors, Index begin,
                   Index end, double* sums) {
     Run runs[kRunsPerBlock][K];
@@ -51,19 +54,25 @@ struct Cross {
       const Column& column = pick(columns, j);
       const Decoder<false> decoder(column.steps);
       const std::uint8_t* codes = codes_at(column, begin);
-      Integers dots[K] = {};
-#pragma GCC unroll 2
-      for (Index r = 0; r < count; ++r) {
+      Integers dots[kChains][K] = {};
+      const auto add = [&](Index r, int turn) __attribute__((always_inline)) {
         const Run steps = decoder(codes + r * (kRun / 4));
         for (int v = 0; v < kRunParts; ++v) {
+          Integers* chain = dots[(turn * kRunParts + v) % kChains];
           for (int c = 0; c < K; ++c) {
-            dots[c] = add_product(dots[c], steps.parts[v], runs[r][c].parts[v]);
+            chain[c] = add_product(chain[c], steps.parts[v], runs[r][c].parts[v]);
           }
         }
+      };
+      for (Index r = 0; r + 1 < count; r += 2) {
+        add(r, 0);
+        add(r + 1, 1);
       }
+      if (count % 2 != 0) add(count - 1, 0);
       for (int c = 0; c < K; ++c) {
+        for (int chain = 1; chain < kChains; ++chain) dots[0][c] += dots[chain][c];
         sums[j * k + first + c] +=
-            units[c] * (column.table[0] * totals[c] + column.step_size * sum(dots[c]));
+            units[c] * (column.table[0] * totals[c] + column.step_size * sum(dots[0][c]));
       }
     }
   }

@@ -26,7 +26,6 @@ struct Run {
 using Native = __m512i;
 inline Native repeat(__m128i bytes) { return _mm512_maskz_broadcast_i32x4(0xFFFF, bytes); }
 inline Native look_up(Native table, Native indices) { return _mm512_shuffle_epi8(table, indices); }
-inline Native pair_sums(Native left, Native right) { return _mm512_madd_epi16(left, right); }
 inline Native fraction(Native left, Native right) { return _mm512_mulhrs_epi16(left, right); }
 constexpr Integers kByteShifts = {0, 0, 0, 0, 8, 8, 8, 8, 0, 0, 0, 0, 8, 8, 8, 8};
 constexpr Integers kNibbleShifts = {0, 0, 0, 0, 0, 0, 0, 0, 4, 4, 4, 4, 4, 4, 4, 4};
@@ -34,7 +33,6 @@ constexpr Integers kNibbleShifts = {0, 0, 0, 0, 0, 0, 0, 0, 4, 4, 4, 4, 4, 4, 4,
 using Native = __m256i;
 inline Native repeat(__m128i bytes) { return _mm256_broadcastsi128_si256(bytes); }
 inline Native look_up(Native table, Native indices) { return _mm256_shuffle_epi8(table, indices); }
-inline Native pair_sums(Native left, Native right) { return _mm256_madd_epi16(left, right); }
 inline Native fraction(Native left, Native right) { return _mm256_mulhrs_epi16(left, right); }
 constexpr Integers kByteShifts = {0, 0, 0, 0, 8, 8, 8, 8};
 constexpr Integers kNibbleShifts = {};
@@ -47,7 +45,7 @@ inline Native native(Vector value) {
 
 // The empty statements keep GCC from regrouping the sums, which would spill registers.
 inline Integers add_product(Integers total, Shorts left, Shorts right) {
-  total += reinterpret_cast<Integers>(pair_sums(native(left), native(right)));
+  total = add_pair_products(total, left, right);
   asm("" : "+v"(total));
   return total;
 }
