@@ -101,9 +101,10 @@ def relationships() -> Iterator[Case]:
     yield case("grm/standardized", "standardised additive GRM, float32", standardized, usual)
     # Strassen's method leaves 7/8 of the multiply-adds. On decimals each takes 4 bytes of integer
     # operations: two additions, a multiplication and an addition of 32 bytes serve 32 of them.
+    # AVX-512 fuses the last two.
     dosages = replace(UNRELATED, dosages=True)
     products = 7 / 8 * dosages.samples**2 / 2 * dosages.markers
-    integers = share(LIMITS, "integer", 4 * products)
+    integers = share(LIMITS, "integer", (3 if "avx512" in variants() else 4) * products)
     yield case("grm/dosages", title, python("grm", dosages), usual, integers)
     floats, flops = (
         python("grm", dosages, unrounded=True),
@@ -236,7 +237,8 @@ def scale() -> Iterator[Case]:
         "mixed-medium": fit("mixed", MEDIUM, 6),
     }.items():
         alone = faster(replace(run, threads=1, expected=2 * run.expected), 1.8, "one thread")
-        yield case(f"threads/{name}", run.options.get("model", "additive GRM"), run, alone)
+        again = replace(run, expected=run.expected + 1)  # a run of its own, next to the other
+        yield case(f"threads/{name}", run.options.get("model", "additive GRM"), again, alone)
     for model, expected in {"sparse": 8, "gblup": 8, "mixed": 16}.items():
         medium = runs.fit_command(model, CHIP, expected)
         lean = [memory(CHIP, 300)] if model == "sparse" else []

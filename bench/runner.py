@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import pkgutil
 import resource
+import shutil
 import subprocess
 import tempfile
 import time
@@ -18,14 +19,18 @@ from typing import Any
 from .spec import Figures, Problem, Run, Task
 from .tools import Tools, find
 
-_REPEAT_SECONDS = 0.5
 _MEGABYTES = 1024 / 1e6  # in a unit of Linux's ru_maxrss
+
+
+def _enough(times: list[float], quick: bool) -> bool:
+    """Work is repeated for half a second, and three times unless that would start after 10 s."""
+    return bool(times) and (quick or sum(times) >= (10 if len(times) < 3 else 0.5))
 
 
 def timed(task: Task, work: Callable[[], Any]) -> tuple[Any, Figures]:
     """`work`'s result, its best time (short work is repeated), and the process's peak memory."""
     times: list[float] = []
-    while not times or (sum(times) < _REPEAT_SECONDS and not task.quick):
+    while not _enough(times, task.quick):
         result = None  # so that two results are never held at once
         start = time.perf_counter()
         result = work()
@@ -84,7 +89,7 @@ class Runner:
         names = self.tools.placeholders() | vars(task) | {"threads": threads}
         command = [word.format_map(names) for word in run.job]
         repeats = [_execute(command, environment, out)]
-        while sum(f["elapsed"] for f in repeats) < _REPEAT_SECONDS and not self.quick:
+        while not _enough([figures["elapsed"] for figures in repeats], self.quick):
             repeats.append(_execute(command, environment, out))
         best = min(repeats, key=lambda figures: figures["seconds"])
         del best["elapsed"]
@@ -118,6 +123,8 @@ def _in_child(job: str, environment: dict[str, str], args: Any, options: dict[st
 
 
 def _execute(command: list[str], environment: dict[str, str], out: Path) -> Figures:
+    shutil.rmtree(out)  # a repeat must not resume the last one's work
+    out.mkdir()
     with (out / "log").open("w") as log:
         start = time.perf_counter()
         child = subprocess.Popen(command, stdout=log, stderr=log, env=os.environ | environment)

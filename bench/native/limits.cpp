@@ -47,12 +47,13 @@ void multiply_and_add() {
   keep(sums);
 }
 
-// Each sum takes in another, so that the compiler finds no closed form.
+// Each sum takes in the next one's old value, so that the compiler finds no closed form.
 void add_integers() {
   std::array<Integers, kChains> sums{};
   for (std::size_t chain = 0; chain < kChains; ++chain) sums[chain] += static_cast<unsigned>(chain);
   for (std::size_t step = 0; step < kSteps; ++step) {
-    for (std::size_t chain = 0; chain < kChains; ++chain) sums[chain] += sums[chain ^ 1];
+    for (std::size_t chain = 0; chain < kChains; ++chain)
+      sums[chain] += sums[(chain + 1) % kChains];
   }
   keep(sums);
 }
