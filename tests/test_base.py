@@ -126,3 +126,16 @@ def test_checks_do_not_copy_a_large_array():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < X.nbytes / 20
+
+
+def test_covariates_may_have_columns_of_two_levels():
+    sim = sg.simulate(60, 60)
+    plain = pd.DataFrame({"herd": ["a", "b"] * 30, "age": np.arange(60.0)})
+    nested = pd.concat({"farm": plain}, axis="columns")
+    expected, found = (
+        sg.GBLUP()
+        .fit(sim.genotypes, sim.phenotypes, covariates=table)
+        .predict(sim.genotypes, table)
+        for table in (plain, nested)
+    )
+    np.testing.assert_allclose(found, expected)

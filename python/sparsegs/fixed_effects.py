@@ -21,7 +21,8 @@ def as_covariates(covariates: Any, records: int) -> pd.DataFrame:
     """A frame, series, dict or array of covariates as a complete frame with text column names."""
     if np.isscalar(covariates):
         raise ValueError(f"covariates must hold a row for each record, got {covariates!r}")
-    table = pd.DataFrame(covariates).infer_objects().rename(columns=str)
+    table = pd.DataFrame(covariates).infer_objects()
+    table = table.set_axis([str(name) for name in table.columns], axis="columns")
     if len(table) != records:
         raise ValueError(f"covariates has {len(table)} rows for {records} records")
     if table.columns.has_duplicates:
