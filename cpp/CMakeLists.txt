@@ -26,6 +26,13 @@ target_include_directories(sparsegs SYSTEM PRIVATE ${SPARSEGS_EIGEN_DIR})
 # Eigen's namespace is renamed, so that the linker cannot exchange its inline functions for those
 # of a consumer's Eigen, which may be another version or align memory differently.
 target_compile_definitions(sparsegs PRIVATE Eigen=sparsegs_eigen EIGEN_DONT_PARALLELIZE)
+# Where an enclosing project turns on AVX-512, GCC 12 warns about the placeholders in its own
+# intrinsics, which Eigen calls.
+check_cxx_symbol_exists(__AVX512F__ cstddef SPARSEGS_AVX512_EVERYWHERE)
+if(SPARSEGS_AVX512_EVERYWHERE AND CMAKE_CXX_COMPILER_ID STREQUAL GNU
+   AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+  target_compile_options(sparsegs PRIVATE -Wno-maybe-uninitialized)
+endif()
 
 set(SPARSEGS_LINKS_OPENMP OFF)
 if(SPARSEGS_OPENMP)
