@@ -19,7 +19,7 @@ parser.add_argument(
 )
 args = parser.parse_args()
 
-simulation = sg.simulate(samples=300, markers=200, additive=5, dominance=3, missing_rate=0.02)
+simulation = sg.simulate(300, 200, additive=5, dominance=3, missing_rate=0.02, random_state=8)
 X, y = simulation.genotypes, simulation.phenotypes
 with tempfile.TemporaryDirectory() as folder:
     bed, phenotypes = Path(folder, "x.bed"), Path(folder, "y.txt")
@@ -33,6 +33,8 @@ assert_allclose(inbreeding, sg.additive_grm(X).diagonal() - 1, atol=1e-12)
 models = sg.SparseNet((5,), random_state=1), sg.ExtendedSparseNet((5,), (5,), random_state=1)
 for model, actual in zip(models, predictions, strict=True):
     expected = model.fit(X, y).predict(X)
+    best, second = np.sort(model.path_["validation_error"])[:2]
+    assert second > 1.01 * best, "two penalties nearly tie, so rounding decides: use other data"
     error = np.sqrt(np.mean((actual - expected) ** 2)) / expected.std()
     print(f"{type(model).__name__}: C++ and Python differ by {error:.1e} standard deviations")
-    assert error < (0.15 if args.loosely else 1e-12)
+    assert error < (0.05 if args.loosely else 1e-12)
