@@ -83,6 +83,7 @@ def neurons(setup: Setup) -> str:
     n, markers = (200, 100) if setup.quick else (5000, 1000)
     truth, widths = sg.simulate(n + 1000, markers), range(2, 16)
     train, test = truth.genotypes[:n], truth.genotypes[n:]
+    sg.SparseNet().fit(train, truth.phenotypes[:n])  # Untimed: it loads the libraries.
     seconds, errors = [], []
     for width in widths:
         model, start = sg.SparseNet((width,)), time.perf_counter()
@@ -91,9 +92,12 @@ def neurons(setup: Setup) -> str:
         errors.append(np.mean((model.predict(test) - truth.genetic_values[n:]) ** 2))
     ax = axes(None, (7.5, 3.6), xlabel="seconds for a tuned fit", ylabel="mean squared error")
     ax.plot(seconds, errors, "o", color=BLUE)
-    for width, point in zip(widths, zip(seconds, errors, strict=True), strict=True):
-        offset = (0, 6 if point[1] >= np.median(errors) else -14)
-        ax.annotate(str(width), point, xytext=offset, textcoords="offset points", ha="center")
+    leader = {"arrowstyle": "-", "color": "#bbbbbb", "linewidth": 0.6}
+    for rank, k in enumerate(np.argsort(seconds)):
+        # Neighbours in time take different heights, so that their labels stay apart.
+        offset = (0, -20 - 13 * (rank % 5))
+        place = {"xytext": offset, "textcoords": "offset points", "ha": "center"}
+        ax.annotate(str(widths[k]), (seconds[k], errors[k]), arrowprops=leader, zorder=1, **place)
     ax.set(xlim=(0, 1.05 * max(seconds)), ylim=(0, 1.2 * max(errors)))
     picture = setup.save(ax.figure, "neurons", "Error against time, labelled by neurons")
     times = ["seconds", *(f"{value:.2f}" for value in seconds)]
