@@ -5,6 +5,7 @@ import shutil
 import time
 import warnings
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from sparsegs.plots.style import BLUE, GREY, ORANGE, axes
 
 from .accuracy import kernels, validate
 from .problems import fold_mean, jersey
+from .runner import best_time
 from .table import fill, grid
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -83,12 +85,11 @@ def neurons(setup: Setup) -> str:
     n, markers = (200, 100) if setup.quick else (5000, 1000)
     truth, widths = sg.simulate(n + 1000, markers), range(2, 16)
     train, test = truth.genotypes[:n], truth.genotypes[n:]
-    sg.SparseNet().fit(train, truth.phenotypes[:n])  # Untimed: it loads the libraries.
     seconds, errors = [], []
     for width in widths:
-        model, start = sg.SparseNet((width,)), time.perf_counter()
-        model.fit(train, truth.phenotypes[:n])
-        seconds.append(time.perf_counter() - start)
+        fit = partial(sg.SparseNet((width,)).fit, train, truth.phenotypes[:n])
+        model, best = best_time(fit, setup.quick)
+        seconds.append(best)
         errors.append(np.mean((model.predict(test) - truth.genetic_values[n:]) ** 2))
     ax = axes(None, (7.5, 3.6), xlabel="seconds for a tuned fit", ylabel="mean squared error")
     ax.plot(seconds, errors, "o", color=BLUE)

@@ -27,16 +27,22 @@ def _enough(times: list[float], quick: bool) -> bool:
     return bool(times) and (quick or sum(times) >= (10 if len(times) < 3 else 0.5))
 
 
-def timed(task: Task, work: Callable[[], Any]) -> tuple[Any, Figures]:
-    """`work`'s result, its best time (short work is repeated), and the process's peak memory."""
+def best_time(work: Callable[[], Any], quick: bool) -> tuple[Any, float]:
+    """`work`'s result and its best time. Short work is repeated."""
     times: list[float] = []
-    while not _enough(times, task.quick):
+    while not _enough(times, quick):
         result = None  # so that two results are never held at once
         start = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - start)
+    return result, min(times)
+
+
+def timed(task: Task, work: Callable[[], Any]) -> tuple[Any, Figures]:
+    """`work`'s result, its best time, and the process's peak memory."""
+    result, seconds = best_time(work, task.quick)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return result, {"seconds": min(times), "megabytes": peak * _MEGABYTES}
+    return result, {"seconds": seconds, "megabytes": peak * _MEGABYTES}
 
 
 class Runner:
