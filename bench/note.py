@@ -96,9 +96,8 @@ def neurons(setup: Setup) -> str:
     leader = {"arrowstyle": "-", "color": "#bbbbbb", "linewidth": 0.6}
     for rank, k in enumerate(np.argsort(seconds)):
         # Neighbours in time take different heights, so that their labels stay apart.
-        offset = (0, -20 - 13 * (rank % 5))
-        place = {"xytext": offset, "textcoords": "offset points", "ha": "center"}
-        ax.annotate(str(widths[k]), (seconds[k], errors[k]), arrowprops=leader, zorder=1, **place)
+        point, label = (seconds[k], errors[k]), (seconds[k], min(errors) * (0.85 - rank % 5 / 10))
+        ax.annotate(str(widths[k]), point, label, ha="center", arrowprops=leader, zorder=1)
     ax.set(xlim=(0, 1.05 * max(seconds)), ylim=(0, 1.2 * max(errors)))
     picture = setup.save(ax.figure, "neurons", "Error against time, labelled by neurons")
     times = ["seconds", *(f"{value:.2f}" for value in seconds)]
