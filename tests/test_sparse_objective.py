@@ -128,13 +128,13 @@ def test_a_mixed_model_loss_is_generalised_least_squares(data, variant, dense):
     plan, options = BranchPlan(sg.Genotypes(counts).inputs(), [], [], []), fit_options(150, 1, 0)
 
     options.l2 = 0
-    tuned = train([plan], records, options, 1, False)
+    tuned = train([plan], records, options, 1)
     errors = np.array(
         [P @ (y - net[0][0].predict(plan.inputs)) / P.diagonal() for net in tuned.networks]
     )
     assert np.abs(errors - tuned.validation_residuals).min(axis=0).max() < 5e-3
 
     options.l1, options.standardize, options.tolerance = 25.0, False, 0
-    effects = train([plan], records, options, 1, False).average[0][0].full_coefs()[0][:, 0]
+    effects = train([plan], records, options, 1).average[0][0].full_coefs()[0][:, 0]
     assert effects.any()
     assert np.abs(reference.subgradient(effects, -2 * X.T @ P @ (y - X @ effects), 25)).max() < 0.05

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..runtime.progress import counted
 from .algebra import Operator
 
 _MOST_ITERATIONS = 2000
@@ -20,7 +21,7 @@ def project(
     direction = precondition(residual)
     size = _dots(residual, direction)
     goal = tolerance**2 * size
-    for _ in range(_MOST_ITERATIONS):
+    for _ in counted(range(_MOST_ITERATIONS), "solver iteration"):
         if (size <= np.maximum(goal, 0)).all():
             return solution
         image = covariance(direction)

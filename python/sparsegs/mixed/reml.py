@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 
+from ..runtime.progress import counted, stage
 from .algebra import product
 
 _MOST_STEPS = 60
@@ -102,9 +103,10 @@ def maximize(
     The residual's share stays above `floor`. `evaluate` raises LinAlgError where V is not
     positive definite.
     """
-    shares, here = start, evaluate(start)
+    with stage("REML start"):
+        shares, here = start, evaluate(start)
     curvature, reason = here.information, "step limit"
-    for _ in range(_MOST_STEPS):
+    for _ in counted(range(_MOST_STEPS), "REML step"):
         step = _bounded_step(shares, here.score, curvature, floor)
         promised = step @ here.score - 0.5 * step @ curvature @ step
         if promised < 0.01 * here.rounding or (promised < gain and step[-1] > -shares[-1] / 2):

@@ -77,6 +77,7 @@ class GBLUPOptions(_BackgroundOptions):
         impute: Whether missing calls are imputed from linkage, or stand at the training mean.
         n_jobs: Threads; None takes as many as are allowed.
         random_state: Seeds the probes of the large form.
+        verbose: As for `SparseNet`.
 
     Attributes:
         heritability_, heritability_error_: Narrow-sense, for a record of weight 1.
@@ -94,6 +95,7 @@ class GBLUPOptions(_BackgroundOptions):
     impute: bool = True
     n_jobs: int | None = None
     random_state: Any = 0
+    verbose: bool | str = "auto"
 
     def _fit(self, training: TrainingSet, fields: dict[str, Any], earlier: Any) -> Model:
         background, fixed = fit_background(training, self._background_options())
@@ -151,7 +153,7 @@ class BlendOptions(_BackgroundOptions):
         blends = []
 
         def fit_further(solution: Solution, heritability: float) -> FurtherParts:
-            blends.append(Blender(training, solution, hidden, core, self.verbose).fit(heritability))
+            blends.append(Blender(training, solution, hidden, core).fit(heritability))
             return blends[0].further
 
         options = replace(options, gain=_BLEND_GAIN, prior=_ENVIRONMENT_PRIOR)

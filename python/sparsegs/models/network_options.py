@@ -57,7 +57,7 @@ class _NetworkOptions(Options):
         inputs = source.views(X, dominance, n_threads)
 
         loss = RecordLoss(training, tuned=options.l1 is None)
-        fitted = train(self._plans(inputs), loss.core, options, n_threads, self.verbose, start)
+        fitted = train(self._plans(inputs), loss.core, options, n_threads, start)
         fixed, fixed_part, intercept = loss.fixed_effects(fitted.values(inputs, n_threads))
         if training.design.covariates:  # the core's intercept belongs to its own coding of them
             fitted = fitted.moved_to(intercept)
@@ -135,7 +135,7 @@ class SparseOptions(_NetworkOptions):
         warm_start: Start from the previous fit's first network; needs a number for `l1`.
         max_iter: The limit on the solver's iterations at one penalty.
         tol: The solver stops when its iterations gain less than this share of the objective.
-        verbose: Whether to show a progress bar; "auto" for long fits on a terminal.
+        verbose: Whether to show progress; "auto" for long fits on a terminal or in a notebook.
         keep_outliers: Whether to fit gross outliers too, which are otherwise left out and listed.
         impute: Whether missing calls are imputed from linkage, or stand at the training mean.
 

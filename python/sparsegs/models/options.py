@@ -9,6 +9,7 @@ from ..data.arrays import as_matrix, is_relationship_frame
 from ..data.linkage import PendingSketch, Sketch
 from ..data.training import Observations, TrainingSet, gather
 from ..runtime.parameters import flag
+from ..runtime.progress import shown
 from ..runtime.resources import threads
 from .missing import with_imputed_calls
 from .model import Model, described
@@ -23,6 +24,7 @@ class Options:
     n_jobs: int | None
     keep_outliers: bool
     impute: bool
+    verbose: bool | str
 
     def parameters(self) -> dict[str, Any]:
         """Each parameter's value, by name."""
@@ -36,6 +38,12 @@ class Options:
         self, X: Any, observations: Observations, earlier: Model | None = None, **matrices: Any
     ) -> Model:
         """Fits the `observations`, whose rows point into X. `earlier` serves a warm start."""
+        with shown(f"Fitting {self.kind}", self.verbose):
+            return self._fit_observations(X, observations, earlier, **matrices)
+
+    def _fit_observations(
+        self, X: Any, observations: Observations, earlier: Model | None, **matrices: Any
+    ) -> Model:
         if observations.random is not None and not self.has_background:
             raise ValueError(f"random effects need GBLUP or MixedSparseNet, not {self.kind}")
         kernels = self.takes_matrices()

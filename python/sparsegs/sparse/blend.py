@@ -92,11 +92,10 @@ class Blender:
         background: Solution,
         hidden: list[int],
         options: _core.FitOptions,
-        verbose: bool | str,
     ) -> None:
         options.l2 = 0  # the background is the ridge
         self._background, self._hidden, self._options = background, hidden, options
-        self._verbose, self._threads = verbose, background.options.threads
+        self._threads = background.options.threads
         self._X, self._calls = training.identity.genotypes, training.identity.calls
         self._inputs = core_inputs(self._X, self._threads)
         self._folds = _draw_folds(training, options.folds, options.seed)
@@ -177,7 +176,7 @@ class Blender:
 
     def _network(self, loss: _core.Records, penalties: list[float] | None = None) -> FittedNetworks:
         plan = BranchPlan(self._inputs, self._hidden, [], penalties or [])
-        return train([plan], loss, self._options, self._threads, self._verbose)
+        return train([plan], loss, self._options, self._threads)
 
     def _blend(
         self,

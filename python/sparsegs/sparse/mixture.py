@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
+from ..runtime.progress import stage
 
 Floats = NDArray[np.float64]
 
@@ -74,4 +75,5 @@ def fit_mixture(
         setattr(options, name, value)
     if folds is not None:
         options.folds = folds.tolist()
-    return Mixture(**_core.fit_mixture(inputs, records, options, threads))
+    with stage("marker mixture"):
+        return Mixture(**_core.fit_mixture(inputs, records, options, threads))

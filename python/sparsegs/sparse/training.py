@@ -1,22 +1,19 @@
 """One call of the core's fit: its arguments checked, its progress shown, its result converted."""
 
-import contextlib
-import sys
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import count, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import _core
 from ..data.arrays import Floats
-from ..runtime.parameters import flag, seed_of, whole_number
+from ..runtime.parameters import seed_of, whole_number
+from ..runtime.progress import stage
 from ..runtime.resources import require_memory
 from .networks import Branch, Network
 
 _PATH_COLUMNS = ("l1", "validation_error", "training_error", "nonzero")
-_USUAL_STEPS = 20
 
 
 class BranchPlan(NamedTuple):
@@ -99,7 +96,6 @@ def train(
     records: _core.Records,
     options: _core.FitOptions,
     threads: int,
-    verbose: bool | str,
     warm_start: list[Branch] | None = None,
 ) -> FittedNetworks:
     """Fit the branches jointly. The GIL is released, and Ctrl-C raises KeyboardInterrupt."""
@@ -109,7 +105,12 @@ def train(
         f"Fitting {networks} networks",
         "Use fewer neurons, folds or starts.",
     )
-    with _progress_bar(verbose) as progress:
+    with stage("network") as reached:
+        steps = count(1)
+
+        def progress(l1: float, validation_error: float, nonzero: float) -> None:
+            reached(f"at penalty {next(steps)}: l1 {l1:.3g}, {nonzero:.0f} weights")
+
         result = _core.fit(plans, records, options, warm_start, progress, threads)
 
     def convert(network: tuple[list[Any], float]) -> tuple[list[Branch], float]:
@@ -162,23 +163,3 @@ def _working_bytes(plan: BranchPlan) -> int:
     (samples, markers), sizes = plan.inputs.shape, [*plan.hidden, 1]
     upper = sum(a * b for a, b in pairwise(sizes))
     return 10 * samples * sum(sizes) + 16 * markers * sizes[0] + (400 + samples // 128) * upper
-
-
-@contextlib.contextmanager
-def _progress_bar(verbose: bool | str) -> Iterator[Callable[[float, float, float], None] | None]:
-    shown = flag(verbose, "verbose", automatic=True)
-    if not (sys.stderr is not None and sys.stderr.isatty() if shown is None else shown):
-        yield None
-        return
-    from tqdm import tqdm
-
-    style = "Fitting {bar} {n} penalties, {elapsed}{postfix}"
-    with tqdm(total=_USUAL_STEPS, delay=0 if shown else 1, leave=False, bar_format=style) as bar:
-
-        def advance(l1: float, validation_error: float, nonzero: float) -> None:
-            bar.total = max(bar.total, bar.n + 3)  # the length of the path is not known ahead
-            error = "" if np.isnan(validation_error) else f", error {validation_error:.4g}"
-            bar.set_postfix_str(f"l1 {l1:.3g}, {nonzero:.0f} weights{error}", refresh=False)
-            bar.update()
-
-        yield advance
