@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..data.arrays import Floats, Indices, sample_names
 from ..data.genotypes import core_inputs
+from ..data.training import Observations
 from ..mixed.background import Background
 from ..mixed.given import MatrixPredictor
 from ..mixed.variances import Variances
@@ -60,6 +61,14 @@ class MixedModel(Model):
         if done.helped is not None and done.lost is not None:
             lost = np.where(done.helped, done.lost, np.nan)
         return self.background.reliabilities(done.X, done.samples, self._threads, lost)
+
+    def record_values(self, X: Any, observations: Observations) -> pd.DataFrame:
+        table, recorded = super().record_values(X, observations), self.background.ungenotyped
+        if recorded is not None and observations.names is not None:
+            places = pd.Index(recorded["id"]).get_indexer(pd.Index(observations.names))
+            known = (observations.rows < 0) & (places >= 0)
+            table.loc[known] = recorded[table.columns].to_numpy()[places[known]]
+        return table
 
     def components(self) -> pd.DataFrame:
         """The trait's variances, as ``sparsegs fit --components`` writes them."""

@@ -19,6 +19,7 @@ from ..data.arrays import (
     is_frame,
     is_relationship_frame,
     sample_names,
+    take_rows,
     value_range,
 )
 from ..data.design import FixedEffects, as_covariates
@@ -26,9 +27,10 @@ from ..data.genotypes import Genotypes, core_inputs
 from ..data.imputation import has_gaps
 from ..data.linkage import Panel, PendingSketch, Sketch
 from ..data.markers import MarkerMap
-from ..data.training import TrainingSet
+from ..data.training import Observations, TrainingSet
 from ..runtime.resources import threads
 from ..sparse.effects import linear_values
+from .inputs import model_arguments
 from .missing import MAX_LOSS, filled
 
 _NAMED_OUTLIERS = 20
@@ -89,6 +91,21 @@ class Model:
     def breeding_values(self, X: Any) -> Floats:
         """The additive, inherited part of the genetic values (n,), about the training mean."""
         return self._breeding_values(self._prepare(X))
+
+    def record_values(self, X: Any, observations: Observations) -> pd.DataFrame:
+        """The prediction and the breeding_value of each observation, without the covariates' part.
+
+        The observations' rows point into X, and their y is never read. One without genotypes gets
+        the training mean, unless the model knows its individual by name.
+        """
+        values = np.tile([self.phenotype_mean_, 0.0], (len(observations), 1))
+        if (typed := observations.rows >= 0).any():
+            rows, places = np.unique(observations.rows[typed], return_inverse=True)
+            arguments = model_arguments(self.kind, take_rows(X, rows))
+            arguments["X"] = self.candidates(arguments["X"])
+            both = self.predict(**arguments), self.breeding_values(arguments["X"])
+            values[typed] = np.column_stack(both)[places]
+        return pd.DataFrame(values, columns=["prediction", "breeding_value"])
 
     def marker_effects(self) -> pd.DataFrame:
         """A row a marker, with the average effect of one more copy of its counted allele."""
