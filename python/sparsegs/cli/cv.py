@@ -28,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--time", metavar="COLUMN", help="predict each year or date from the earlier ones")
     add("--no-refit", action="store_true", help="skip the fit on all records that the report draws")
     options.add_model_arguments(parser, compare=True)
+    parser.set_defaults(search=None)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -59,7 +60,7 @@ def run(args: argparse.Namespace) -> None:
                 say(f"note: {validation.trait}: {note}")
             print(validation.summary(), flush=True)
         first = next(iter(models.values()))
-        fitted = {} if args.no_refit else dict(fit_traits(first, source, traits))
+        fitted = {} if args.no_refit else dict(fit_traits(args, first, source, traits))
 
     from ..plots.report import write_report
 

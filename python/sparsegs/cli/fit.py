@@ -1,4 +1,4 @@
-"""``sparsegs fit``."""
+"""``sparsegs fit``. Its inputs, models and results are those of ``cv`` too."""
 
 import argparse
 from collections.abc import Iterator, Sequence
@@ -12,10 +12,16 @@ _CRITERIA = {"aic": "aic", "bic": "bic", "validation": "validation_error"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    results = add_shared_arguments(parser)
+    results.add_argument("--out", required=True, metavar="MODEL", help="the fitted model")
+
+
+def add_shared_arguments(parser: argparse.ArgumentParser, compare: bool = False) -> Any:
+    """The arguments of `fit` and of `cv`. Returns the group of those that name results."""
     genotypes.add_genotype_arguments(parser)
     data.add_phenotype_arguments(parser)
-    add = parser.add_argument_group("results; several traits put their names in these").add_argument
-    add("--out", required=True, metavar="MODEL", help="the fitted model")
+    results = parser.add_argument_group("results; several traits put their names in these")
+    add = results.add_argument
     add("--share", metavar="MODEL", help="an additive model that holds no training individual")
     add("--effects", metavar="FILE.csv", help="marker effects, with their counted alleles")
     add("--windows", metavar="FILE.csv", help="where the genetic variance lies (--model mixed)")
@@ -24,63 +30,88 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--values", metavar="FILE.csv", help="predict's columns for every known individual")
     add("--report", metavar="FILE.html", help="the summary with pictures")
     parser.add_argument("--search", choices=_CRITERIA, help="choose a network's layers by this")
-    options.add_model_arguments(parser)
+    options.add_model_arguments(parser, compare)
+    return results
 
 
 def run(args: argparse.Namespace) -> None:
-    models = options.build_models(args)
-    from ..models.results import RESULTS, check_results, write_result
-
-    if len(models) > 1:
+    if len(set(args.model or ())) > 1 or len(set(args.hidden or ())) > 1:
         raise ValueError("fit takes one --model and one --hidden; sparsegs cv compares several")
+    models, X, traits = load(args)
     (template,) = models.values()
-    if args.search and (args.model not in (["sparse"], ["extended"]) or args.hidden):
+    paths = result_paths(args, template, X, traits)
+    with options.computing(args):
+        for number, model in fit_traits(args, template, X, traits):
+            print(f"{model.trait_}: {model.summary()}", flush=True)
+            write_results(args, model, X, {kind: paths[kind][number] for kind in paths})
+
+
+def load(
+    args: argparse.Namespace, labels: Sequence[str] = ()
+) -> tuple[dict[str, Any], Any, list[Any]]:
+    """The options of each model by name, everybody's genotypes, and the traits.
+
+    `labels` are further columns of the records, which each trait keeps as text.
+    """
+    models = options.build_models(args)
+    if args.search and (args.hidden or not set(args.model or ["mixed"]) <= {"sparse", "extended"}):
         raise ValueError("--search needs --model sparse or extended, and chooses --hidden itself")
-    X, traits = data.load_traits(args, with_ungenotyped=template.has_background)
-    template, names = options.adapted(template, X), [trait.name for trait in traits]
+    with_ungenotyped = any(model.has_background for model in models.values())
+    X, traits = data.load_traits(args, with_ungenotyped, labels)
+    models = {name: options.adapted(model, X) for name, model in models.items()}
+    if args.search:
+        from ..selection.architecture import Searching
+
+        models = {name: Searching(model, _CRITERIA[args.search]) for name, model in models.items()}
+    return models, X, traits
+
+
+def result_paths(
+    args: argparse.Namespace,
+    template: Any,
+    X: Any,
+    traits: Sequence[Any],
+    others: Sequence[tuple[Path, str]] = (),
+) -> dict[str, list[Path]]:
+    """Each result that was asked for, with its path for each trait. Checks the `others` too."""
+    from ..models.results import RESULTS, check_results
+
+    names = [trait.name for trait in traits]
     asked = {kind: path for kind in (*RESULTS, "report") if (path := getattr(args, kind))}
     paths = {kind: for_each_trait(path, names) for kind, path in asked.items()}
     check_results(paths, template, X)
     results = [(path, RESULTS.get(kind, "page")) for kind in paths for path in paths[kind]]
-    check_outputs(results, data.input_files(args), args.force)
-
-    with options.computing(args):
-        searches = enumerate(_search(template, X, trait, args.search) for trait in traits)
-        for number, model in searches if args.search else fit_traits(template, X, traits):
-            if hasattr(X, "iloc"):
-                model.relationship_files_ = [Path(path).name for path in args.genotypes]
-            print(f"{model.trait_}: {model.summary()}", flush=True)
-            for kind in paths:
-                if kind == "report":
-                    from ..plots.report import write_report
-
-                    write_report(paths[kind][number], models=[model])
-                else:
-                    write_result(kind, model, X, paths[kind][number])
-            say("wrote " + ", ".join(str(paths[kind][number]) for kind in paths))
+    check_outputs([*results, *others], data.input_files(args), args.force)
+    return paths
 
 
-def fit_traits(template: Any, X: Any, traits: Sequence[Any]) -> Iterator[tuple[int, Any]]:
+def fit_traits(
+    args: argparse.Namespace, template: Any, X: Any, traits: Sequence[Any]
+) -> Iterator[tuple[int, Any]]:
     """Yield the index and the fitted model of each trait, as it finishes."""
     from ..models import evaluation
 
-    for number, model, notes in evaluation.fit_traits(template, X, traits):
+    # In a search the architectures are the tasks, and not the traits.
+    for number, model, notes in evaluation.fit_traits(template, X, traits, here=bool(args.search)):
+        if model.search_trace_ is not None:
+            say(model.search_trace_.to_string(index=False, float_format="{:.4g}".format))
         for note in dict.fromkeys([*notes, *model.cautions().values()]):
             say(f"note: {model.trait_}: {note}")
         yield number, model
 
 
-def _search(template: Any, X: Any, trait: Any, criterion: str) -> Any:
-    """The best architecture's model. Here the architectures are the tasks, and not the traits."""
-    from ..models.estimators import as_estimator
-    from ..models.inputs import fit_arguments
-    from ..selection.architecture import search_architecture
+def write_results(args: argparse.Namespace, model: Any, X: Any, paths: dict[str, Path]) -> None:
+    """Writes each kind of result of one fitted model."""
+    from ..models.results import write_result
 
-    arguments = fit_arguments(template, X, trait.observations)
-    search = search_architecture(
-        as_estimator(template), criterion=_CRITERIA[criterion], **arguments
-    )
-    say(search.trace.to_string(index=False, float_format="{:.4g}".format))
-    best = search.model.model_
-    best.trait_, best.search_trace_ = trait.name, search.trace
-    return best
+    if hasattr(X, "iloc"):
+        model.relationship_files_ = [Path(path).name for path in args.genotypes]
+    for kind, path in paths.items():
+        if kind == "report":
+            from ..plots.report import write_report
+
+            write_report(path, models=[model])
+        else:
+            write_result(kind, model, X, path)
+    if paths:
+        say("wrote " + ", ".join(map(str, paths.values())))

@@ -101,9 +101,15 @@ def zeros_settled(missing: Sequence[str]) -> bool:
 
 
 def fit_traits(
-    options: Options, X: Any, traits: Sequence[Trait]
+    options: Options, X: Any, traits: Sequence[Trait], here: bool = False
 ) -> Iterator[tuple[int, Model, list[str]]]:
-    """Yields the index, the fitted model and the warnings of each trait, as it finishes."""
+    """Yields the index, the fitted model and the warnings of each trait, as it finishes.
+
+    With `here`, the fits stay in this process whatever cluster there is, and warn as they go.
+    """
+    if here:
+        yield from ((number, _fit((options, X), t), []) for number, t in enumerate(traits))
+        return
     with reusing_kernels() if len(traits) > 1 else nullcontext():
         yield from spread(_fit, (options, X), traits)
 

@@ -8,7 +8,12 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from ..models.estimators import ExtendedSparseNet, SparseNet
+from ..data.arrays import take_rows
+from ..data.training import Observations
+from ..models.estimators import ExtendedSparseNet, SparseNet, as_estimator
+from ..models.inputs import fit_arguments as arguments_of
+from ..models.model import Model
+from ..models.options import Options
 from ..runtime.parameters import whole_number
 from ..runtime.tasks import spread
 
@@ -82,6 +87,28 @@ def search_architecture(
     for warning in best[2]:
         warnings.warn(warning, stacklevel=2)
     return ArchitectureSearch(best[1], pd.DataFrame(rows))
+
+
+class Searching(Options):
+    """The options of a network whose architecture each fit searches for."""
+
+    def __init__(self, network: Options, criterion: str) -> None:
+        self.network, self.criterion = network, criterion
+        vars(self).update(kind=network.kind)
+
+    def parameters(self) -> dict[str, Any]:
+        return self.network.parameters() | {"search": self.criterion}
+
+    def fit_model(
+        self, X: Any, observations: Observations, earlier: Model | None = None, **matrices: Any
+    ) -> Model:
+        arguments = arguments_of(self.network, X, observations)
+        arguments |= {name: take_rows(m, observations.rows) for name, m in matrices.items()}
+        search = search_architecture(
+            as_estimator(self.network), criterion=self.criterion, **arguments
+        )
+        search.model.model_.search_trace_ = search.trace
+        return search.model.model_
 
 
 def _fit(shared: tuple[Any, ...], hidden: tuple[int, ...]) -> NetworkRegressor:
