@@ -18,5 +18,6 @@ PYBIND11_MODULE(_core, module) {
   sparsegs::bindings::bind_identity(module);
   sparsegs::bindings::bind_packing(module);
   sparsegs::bindings::bind_parsing(module);
+  sparsegs::bindings::bind_pedigree(module);
   sparsegs::bindings::bind_quality(module);
 }

@@ -14,6 +14,7 @@ void bind_network(pybind11::module_& module);
 void bind_fit(pybind11::module_& module);
 void bind_packing(pybind11::module_& module);
 void bind_parsing(pybind11::module_& module);
+void bind_pedigree(pybind11::module_& module);
 void bind_quality(pybind11::module_& module);
 
 }  // namespace sparsegs::bindings

@@ -2,6 +2,7 @@ __version__: str
 from . import plots as plots
 from .data.genotypes import Genotypes as Genotypes
 from .data.markers import MarkerMap as MarkerMap
+from .data.pedigree import Pedigree as Pedigree
 from .data.quality import Quality as Quality
 from .data.quality import check_quality as check_quality
 from .data.relationships import additive_grm as additive_grm
@@ -15,6 +16,7 @@ from .io.formats import read_genotypes as read_genotypes
 from .io.gcta import read_gcta as read_gcta
 from .io.gcta import write_gcta as write_gcta
 from .io.gcta import write_grm as write_grm
+from .io.pedigree import read_pedigree as read_pedigree
 from .io.phenotypes import join as join
 from .io.phenotypes import read_phenotypes as read_phenotypes
 from .io.plink import write_bed as write_bed

@@ -10,5 +10,6 @@
 #include "sparsegs/inputs.hpp"
 #include "sparsegs/mixture.hpp"
 #include "sparsegs/network.hpp"
+#include "sparsegs/pedigree.hpp"
 #include "sparsegs/records.hpp"
 #include "sparsegs/solver.hpp"
