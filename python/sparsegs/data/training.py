@@ -10,18 +10,21 @@ from .arrays import Floats, Indices, as_vector, check_order, count_rows, sample_
 from .copies import find_copies
 from .design import Design, as_covariates, level_codes
 from .identity import Identity
+from .joint_records import as_joint, joint_design, rows_by_trait
 from .outliers import find_outliers
 from .records import Records
 
 
 @dataclass(frozen=True)
 class Observations:
-    """The n observed values of one trait, as the user has them.
+    """The n observed values of one trait, or of a joint model, as the user has them.
 
     Attributes:
         rows: Each one's row in the genotypes or relationships; -1 without genotypes.
         names: Identifiers, where there are any.
         covariates, random: A column for each fixed and each independent random effect.
+        traits: For a joint model, each value's trait or environment, as text.
+        occasions: Each value's row in the table, where the traits are its columns.
     """
 
     rows: Indices
@@ -30,6 +33,8 @@ class Observations:
     weights: Floats | None = None
     covariates: pd.DataFrame | None = None
     random: pd.DataFrame | None = None
+    traits: np.ndarray | None = None
+    occasions: Indices | None = None
 
     @classmethod
     def of(
@@ -94,18 +99,32 @@ def gather(
     identity = Identity.of(X, observations.rows, observations.names, relationships, threads)
     copies = np.zeros(len(observations), bool)
     if not keep_copies and identity.groups.max() + 1 < len(observations):
-        copies = find_copies(observations.y, _circumstances(observations, identity))
+        circumstances = _circumstances(observations, identity)
+        for rows in rows_by_trait(observations.traits, len(observations)):
+            copies[rows] = find_copies(observations.y[rows], circumstances[rows])
     if copies.any():
         observations, identity = _without(copies, observations, identity)
     design, records = _records(observations, identity)
     table = None
-    if not keep_outliers and (outliers := find_outliers(records)).any():
+    if not keep_outliers and (outliers := _outliers(records, observations.traits)).any():
         names = observations.names
         labels = [f"row {row}" for row in observations.rows] if names is None else names
         table = pd.DataFrame({"id": labels, "value": observations.y})[outliers]
+        if observations.traits is not None:
+            table["trait"] = observations.traits[outliers]
         observations, identity = _without(outliers, observations, identity)
         design, records = _records(observations, identity)
     return TrainingSet(X, observations, identity, design, records, table, int(copies.sum()))
+
+
+def _outliers(records: Records, traits: np.ndarray | None) -> np.ndarray:
+    """Marks (n,) the gross outliers, each judged within its trait."""
+    if traits is None:
+        return find_outliers(records)
+    marks = np.zeros(len(records), bool)
+    for rows in rows_by_trait(traits, len(records)):
+        marks[rows] = find_outliers(records.take(rows))
+    return marks
 
 
 def _without(
@@ -130,15 +149,18 @@ def _circumstances(observations: Observations, identity: Identity) -> Indices:
 
 def _records(observations: Observations, identity: Identity) -> tuple[Design, Records]:
     n, covariates, random = len(observations), observations.covariates, observations.random
-    design = Design.of(n, covariates)
+    traits = observations.traits
+    design = Design.of(n, covariates) if traits is None else joint_design(traits, covariates)
     factors = {} if random is None else {str(k): level_codes(v)[0] for k, v in random.items()}
     weights = np.ones(n) if observations.weights is None else observations.weights
     records = Records(
         observations.y, weights, identity.levels, len(identity.rows), design.matrix, factors
     )
-    if design.covariates and records.freedom < 1:
+    if traits is not None:
+        records = as_joint(records, traits, observations.occasions)
+    if covariates is not None and design.covariates and records.freedom < 1:
         raise ValueError(
-            f"the covariates ({', '.join(c.name for c in design.covariates)}) give each of the "
+            f"the covariates ({', '.join(map(str, covariates))}) give each of the "
             f"{n} records its own fixed effect, which leaves nothing to learn genetics from"
         )
     return design, records
