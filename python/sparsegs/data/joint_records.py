@@ -39,7 +39,7 @@ class JointRecords(Records):
         return np.bincount(self.traits, minlength=self.count)
 
     @cached_property
-    def freedoms(self) -> Floats:
+    def freedoms(self) -> np.ndarray:
         """Each trait's records less its independent fixed effects, (T,)."""
         plain = self.least_squares
         leverages = plain.weights * plain.normal.quadratic_forms(self.fixed)
@@ -51,7 +51,7 @@ class JointRecords(Records):
         keys, cells = np.unique(self.traits * self.levels + self.individuals, return_inverse=True)
         return cells, keys // self.levels, keys % self.levels
 
-    def by_cell(self, values: Floats) -> Floats:
+    def by_cell(self, values: Floats) -> np.ndarray:
         """The sums (levels, T) of the records' `values` (n,)."""
         places = self.individuals * self.count + self.traits
         return np.bincount(places, values, self.levels * self.count).reshape(-1, self.count)
