@@ -9,7 +9,7 @@ _MOST_ITERATIONS = 2000
 
 
 def project(
-    covariance: Operator, precondition: Operator, right: np.ndarray, tolerance: float
+    covariance: Operator, precondition: Operator, right: np.ndarray, tolerance: float | np.ndarray
 ) -> np.ndarray:
     """``P @ right`` (n, k): solves ``V x = right`` among the x orthogonal to the fixed effects.
 

@@ -1,5 +1,6 @@
 """Genetic values of new genotypes, from what a mixed model of markers has stored."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -46,7 +47,10 @@ class Component:
 
 @dataclass(frozen=True)
 class MarkerPredictor:
-    """Takes calls that are aligned with the training markers."""
+    """Takes calls that are aligned with the training markers.
+
+    That of a joint model has a further axis, of the traits, on its effects, duals and values.
+    """
 
     reading: Reading
     encodings: list[Encoding]  # the additive one first
@@ -61,13 +65,15 @@ class MarkerPredictor:
 
     def components(self, calls: Calls, threads: int) -> dict[str, np.ndarray]:
         """Each kernel's part (rows,) of the genetic values."""
-        values = {name: np.zeros(calls.samples) for name in self.parts or ["additive"]}
+        traits = self.breeding_effects.shape[1:]
+        shape = calls.samples, math.prod(traits)
+        values = {name: np.zeros(shape) for name in self.parts or ["additive"]}
         for place in {part.encoding for part in self.parts.values()}:
             parts = {name: part for name, part in self.parts.items() if part.encoding == place}
             codes = encode(calls, self.encodings[place], threads)
             for name, part in parts.items():
                 if part.effects is not None:
-                    values[name] += codes.times(part.effects[:, None])[:, 0]
+                    values[name] += codes.times(part.effects.reshape(-1, shape[1]))
             duals = {name: part.dual for name, part in parts.items() if part.dual is not None}
             if not duals or self.reference is None:
                 continue
@@ -80,9 +86,9 @@ class MarkerPredictor:
                     if parts[name].curved_only:
                         less_linear_term(kernel, block, own, theirs, parts[name].rate)
                     times = partial(thin_product, kernel, threads=threads)
-                    values[name][rows] *= np.exp(-parts[name].fading * own / 2)
-                    values[name][rows] += in_range(times, dual[:, None])[:, 0]
-        return values
+                    values[name][rows] *= np.exp(-parts[name].fading * own[:, None] / 2)
+                    values[name][rows] += in_range(times, dual.reshape(-1, shape[1]))
+        return {name: part.reshape(calls.samples, *traits) for name, part in values.items()}
 
     def reliance(self) -> np.ndarray:
         """The variance (p,) of each marker's part of the breeding values, up to a factor."""

@@ -66,6 +66,13 @@ class Reliability:
             values[rows], variances[rows] = self.of_relationships(block, own), own
         if levels is not None and self.known is not None:
             values = np.where(levels < 0, values, self.known[levels].clip(0, 1))
-        lacking = calls.missing(encoding.variance_shares(), threads)
-        kept = variances / np.maximum(variances + lacking, _TINY)
-        return values * (kept if lost is None else np.where(np.isnan(lost), kept, 1 - lost))
+        return values * called_shares(calls, encoding, variances, lost, threads)
+
+
+def called_shares(
+    calls: Calls, encoding: Encoding, own: np.ndarray, lost: np.ndarray | None, threads: int
+) -> np.ndarray:
+    """The share (rows,) of each individual's variance that its calls show. See `of_calls`."""
+    lacking = calls.missing(encoding.variance_shares(), threads)
+    kept = own / np.maximum(own + lacking, _TINY)
+    return kept if lost is None else np.where(np.isnan(lost), kept, 1 - lost)

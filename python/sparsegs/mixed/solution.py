@@ -10,7 +10,7 @@ import numpy as np
 
 from ..data.records import Records
 from ..runtime import blas
-from .algebra import SINGLE_FROM
+from .algebra import SINGLE_FROM, Operator
 from .conjugate_gradients import project
 from .iterative import IterativeEquations
 from .level_space import LevelEquations, crosses
@@ -37,13 +37,18 @@ _TOLERANCE = 1e-4
 _VALIDATING_TOLERANCE = 1e-2
 
 
+def check_form(form: str) -> None:
+    """Raises unless this names a form."""
+    if form not in _FORMS:
+        raise ValueError(f"form must be one of {', '.join(_FORMS)}; got {form!r}")
+
+
 def choose_space(records: Records, form: str, effects: int | None) -> Space:
     """The smallest space, or the iterative system if even that is large.
 
     `effects` is the number of random effects in the space of markers, if the model has one.
     """
-    if form not in _FORMS:
-        raise ValueError(f"form must be one of {', '.join(_FORMS)}; got {form!r}")
+    check_form(form)
     fixed = len(records) - records.freedom
     crossing = sum(
         int(levels.max()) + 1
@@ -184,14 +189,21 @@ def dual_of(
     standard, unit = standardized(records, y)
     if not unit:
         return standard
+    times = covariance(terms, shares)
+    return unit * projected(records, times, near.precondition, standard, tolerance)
+
+
+def projected(
+    records: Records, times: Operator, near: Operator, y: np.ndarray, tolerance: float
+) -> np.ndarray:
+    """``P y`` (n,), where `times` multiplies by V, and `near` by a similar model's P."""
     plain = records.least_squares
 
     def precondition(right: np.ndarray) -> np.ndarray:
         """In single precision, `near` lets some of the fixed effects through, and they grow."""
-        return plain.project(near.precondition(plain.residuals(right)) / plain.weights[:, None])
+        return plain.project(near(plain.residuals(right)) / plain.weights[:, None])
 
-    dual = project(covariance(terms, shares), precondition, standard[:, None], tolerance)
-    return unit * dual[:, 0]
+    return project(times, precondition, y[:, None], tolerance)[:, 0]
 
 
 def standardized(records: Records, y: np.ndarray) -> tuple[np.ndarray, float]:
