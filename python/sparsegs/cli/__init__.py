@@ -98,5 +98,9 @@ def dispatch(argv: list[str]) -> None:
             if name != "inspect":  # which alone writes nothing
                 meaning = "replace files that are not earlier results of the same kind"
                 command.add_argument("--force", action="store_true", help=meaning)
-    args = parser.parse_args(argv)
+    if argv[0] in COMMANDS:  # files may stand between the options, even where they are optional
+        args = commands.choices[argv[0]].parse_intermixed_args(argv[1:])
+        args.command = argv[0]
+    else:
+        args = parser.parse_args(argv)
     importlib.import_module(f".{args.command}", __name__).run(args)

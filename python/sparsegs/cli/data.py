@@ -43,17 +43,19 @@ def add_phenotype_arguments(parser: ArgumentParser) -> None:
     )
     add("--random", metavar="A,B", help="independent random effects, such as litters", **LIST)
     add("--weights", metavar="COLUMN", help="weights of records, inverse to their error variance")
+    add("--pedigree", metavar="FILE", help="id, sire and dam; GENOTYPES may then be left out")
+    add("--base", metavar="COLUMN=VALUE", help="the group whose mean breeding value is 0")
     add_table_arguments(parser)
 
 
 def input_files(args: Namespace) -> list[Path]:
     """The genotype and phenotype files, for `refuse_overwrite`."""
-    others = (getattr(args, name, None) for name in ("phenotypes", "variances_from"))
+    others = (getattr(args, name, None) for name in ("phenotypes", "variances_from", "pedigree"))
     return [Path(path) for path in (*args.genotypes, *others) if path]
 
 
 def load_traits(
-    args: Namespace, with_ungenotyped: bool, labels: Sequence[str] = ()
+    args: Namespace, with_ungenotyped: bool, labels: Sequence[str] = (), pedigree: Any = None
 ) -> tuple[Any, list[Trait]]:
     """Reads both files once. Returns everybody's genotypes, and each trait's complete records.
 
@@ -63,8 +65,10 @@ def load_traits(
     from ..models.traits import Columns, traits_of
 
     X = load_genotypes(args)
-    columns = Columns(args.trait, args.covariates, args.factors, args.random, args.weights, labels)
-    table = _read_table(args, args.phenotypes, X, columns)
+    columns = Columns(
+        args.trait, args.covariates, args.factors, args.random, args.weights, labels, base=args.base
+    )
+    table = _read_table(args, args.phenotypes, X, columns, pedigree)
     if (
         hasattr(X, "markers")
         and not table.index.isin(X.samples).any()
@@ -74,7 +78,13 @@ def load_traits(
         X = filtered(args, read_as_given(args, args.markers_in or "rows"))
     settled = zeros_settled(args.missing)
     return X, traits_of(
-        table, X, columns, with_ungenotyped=with_ungenotyped, zeros_settled=settled, log=say
+        table,
+        X,
+        columns,
+        with_ungenotyped=with_ungenotyped,
+        zeros_settled=settled,
+        log=say,
+        pedigree=pedigree,
     )
 
 
@@ -104,11 +114,13 @@ def load_covariates(
     return table.set_axis(samples)
 
 
-def _read_table(args: Namespace, path: str, X: Any, columns: Columns) -> pd.DataFrame:
+def _read_table(
+    args: Namespace, path: str, X: Any, columns: Columns, pedigree: Any = None
+) -> pd.DataFrame:
     from ..models.traits import read_records
 
     options = {name: getattr(args, name) for name in ("id", "missing", "decimal", "sheet")}
-    table = read_records(path, X, columns, **options)
+    table = read_records(path, X, columns, pedigree, **options)
     for note in table.attrs["notes"]:
         say(note)
     return table

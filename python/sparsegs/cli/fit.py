@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_shared_arguments(parser: argparse.ArgumentParser, compare: bool = False) -> Any:
     """The arguments of `fit` and of `cv`. Returns the group of those that name results."""
-    genotypes.add_genotype_arguments(parser)
+    genotypes.add_genotype_arguments(parser, optional=True)
     data.add_phenotype_arguments(parser)
     results = parser.add_argument_group("results; several traits put their names in these")
     add = results.add_argument
@@ -57,7 +57,10 @@ def load(
     if args.search and (args.hidden or not set(args.model or ["mixed"]) <= {"sparse", "extended"}):
         raise ValueError("--search needs --model sparse or extended, and chooses --hidden itself")
     with_ungenotyped = any(model.has_background for model in models.values())
-    X, traits = data.load_traits(args, with_ungenotyped, labels)
+    pedigree = genotypes.load_pedigree(args)
+    for model in models.values() if pedigree else ():
+        model.pedigree = pedigree
+    X, traits = data.load_traits(args, with_ungenotyped, labels, pedigree)
     models = {name: options.adapted(model, X) for name, model in models.items()}
     if args.search:
         from ..selection.architecture import Searching

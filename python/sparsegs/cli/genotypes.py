@@ -12,10 +12,12 @@ if TYPE_CHECKING:
     from ..data.markers import MarkerMap
 
 
-def add_genotype_arguments(parser: ArgumentParser, filters: bool = True) -> None:
+def add_genotype_arguments(
+    parser: ArgumentParser, filters: bool = True, optional: bool = False
+) -> None:
     parser.add_argument(
         "genotypes",
-        nargs="+",
+        nargs="*" if optional else "+",
         metavar="GENOTYPES",
         help="PLINK's files, VCF, BCF, HapMap, a laboratory's report or any table of calls; "
         "several make one data set. Or relationship matrices",
@@ -40,6 +42,10 @@ def load_genotypes(
         marker_map: A model's, to settle which way round an unclear table lies.
         relationships: Whether the files hold relationships; by default what they show.
     """
+    if not args.genotypes:
+        if not args.pedigree:
+            raise ValueError("give the genotypes' file, or --pedigree without it")
+        return None
     geno = read_as_given(args, args.markers_in, relationships)
     if hasattr(geno, "iloc"):
         size = f"{len(geno):,} x {geno.shape[1] // len(args.genotypes):,}"
@@ -48,6 +54,20 @@ def load_genotypes(
     if marker_map is not None and _is_turned(args, geno, marker_map.column("names")):
         geno = read_as_given(args, "rows")
     return filtered(args, geno)
+
+
+def load_pedigree(args: Namespace, ploidy: int | None = None) -> Any:
+    """The `Pedigree` of --pedigree, or None."""
+    if not args.pedigree:
+        return None
+    from ..io.pedigree import read_pedigree
+
+    ploidy = ploidy or args.ploidy or 2
+    pedigree = read_pedigree(args.pedigree, ploidy=ploidy, family_ids=args.family_ids)
+    say(f"pedigree: {len(pedigree):,} individuals in {pedigree.generations.max() + 1} generations")
+    for note in pedigree.notes:
+        say(note)
+    return pedigree
 
 
 def read_as_given(

@@ -12,7 +12,7 @@ MODELS = ("mixed", "sparse", "extended", "gblup")
 
 _OPTIONS = (
     *("hidden", "hidden_dominance", "l1", "l2", "starts", "inputs", "kernels", "form"),
-    *("variances", "variances_from", "keep_outliers", "impute", "threads", "seed"),
+    *("variances", "variances_from", "keep_outliers", "keep_parents", "impute", "threads", "seed"),
 )
 
 
@@ -71,6 +71,7 @@ def add_model_arguments(parser: argparse.ArgumentParser, compare: bool = False) 
     add("--variances", metavar="TERM=V,...", help="as in additive=0.3,litter=0.1,residual=0.6")
     add("--variances-from", metavar="MODEL", help="take the variances of an earlier fit")
     add("--keep-outliers", action="store_const", const=True, help="fit gross outliers too")
+    add("--keep-parents", action="store_const", const=True, help="though genotypes rule them out")
     add(
         "--no-impute",
         dest="impute",
@@ -112,8 +113,10 @@ def build_models(args: argparse.Namespace) -> dict[str, Any]:
             models[model.kind + (f"({','.join(map(str, hidden))})" if shown else "")] = model
     if unused:
         raise ValueError(f"{flags[min(unused)]} does not apply to --model {' or '.join(kinds)}")
-    if args.random and (plain := [m.kind for m in models.values() if not m.has_background]):
-        raise ValueError(f"--random needs --model mixed or gblup: {plain[0]} has no variances")
+    plain = [model.kind for model in models.values() if not model.has_background]
+    for name in ("random", "pedigree"):
+        if plain and getattr(args, name):
+            raise ValueError(f"--{name} needs --model mixed or gblup: {plain[0]} has no variances")
     return models
 
 

@@ -12,8 +12,9 @@ from .outputs import check_outputs
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="a file written by sparsegs fit")
-    genotypes.add_genotype_arguments(parser, filters=False)
+    genotypes.add_genotype_arguments(parser, filters=False, optional=True)
     add("--out", required=True, metavar="FILE.csv", help="the predictions; also .tsv or .xlsx")
+    add("--pedigree", metavar="FILE", help="new animals' parents; GENOTYPES may then be left out")
     add("--covariates", metavar="FILE", help="add the candidates' own fixed effects to prediction")
     add("--lower-is-better", action="store_true", help="rank the lowest breeding value first")
     add("--sort", action="store_true", help="order the rows by rank, not as in the genotypes")
@@ -37,12 +38,16 @@ def run(args: argparse.Namespace) -> None:
     if args.no_impute:
         model.linkage = None
     with threadpool_limits(args.threads):
-        X = _candidates(model, args)
+        if args.pedigree and not hasattr(model, "pedigree_"):
+            raise ValueError(f"--pedigree was given, but {args.model} was fitted without one")
+        pedigree = genotypes.load_pedigree(args)
+        X = _candidates(model, args) if args.genotypes or not pedigree else pedigree.names
         table = model.values(
             X,
             _covariates(model, X, args),
             reliability=not args.no_reliability,
             lower_is_better=args.lower_is_better,
+            pedigree=pedigree,
         )
     write_table(table.sort_values("rank", kind="stable") if args.sort else table, args.out)
     for caution in model.cautions().values():
@@ -53,6 +58,8 @@ def run(args: argparse.Namespace) -> None:
 def _candidates(model: Any, args: argparse.Namespace) -> Any:
     from ..data.genotypes import Genotypes
 
+    if args.genotypes and hasattr(model, "pedigree_") and not model.n_features_in_:
+        raise ValueError(f"{args.model} is of a pedigree alone: give --pedigree, and no genotypes")
     ploidy = model.ploidy_
     if ploidy not in (None, 2):
         args.ploidy = args.ploidy or ploidy
@@ -94,6 +101,6 @@ def _covariates(model: Any, X: Any, args: argparse.Namespace) -> Any:
         return None
     numbers = [c.name for c in covariates if c.levels is None]
     factors = [c.name for c in covariates if c.levels is not None]
-    samples = sample_names(X)
+    samples = sample_names(X) if args.genotypes else X
     assert samples is not None
     return data.load_covariates(args, args.covariates, samples, numbers, factors)

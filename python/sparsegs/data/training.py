@@ -1,5 +1,6 @@
 """From what a fit is given to its records: identities settled, copies and outliers set aside."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -88,15 +89,22 @@ def gather(
     keep_copies: bool,
     keep_outliers: bool,
     threads: int,
+    identify: Callable[[Observations], Identity] | None = None,
 ) -> TrainingSet:
-    """Leaves out what has weight 0 and, unless they are to be kept, copies and gross outliers."""
+    """Leaves out what has weight 0 and, unless they are to be kept, copies and gross outliers.
+
+    `identify` tells the individuals apart where X does not.
+    """
     if (weights := observations.weights) is not None:
         if weights.min() < 0 or not weights.any():
             raise ValueError("weights must not be negative, nor zero for every record")
         observations = observations.take(np.flatnonzero(weights))
-    if np.sum(observations.rows >= 0) < 2:
+    if (len(observations) if identify else np.sum(observations.rows >= 0)) < 2:
         raise ValueError("a fit needs at least 2 records with genotypes, got 1 sample")
-    identity = Identity.of(X, observations.rows, observations.names, relationships, threads)
+    if identify:
+        identity = identify(observations)
+    else:
+        identity = Identity.of(X, observations.rows, observations.names, relationships, threads)
     copies = np.zeros(len(observations), bool)
     if not keep_copies and identity.groups.max() + 1 < len(observations):
         circumstances = _circumstances(observations, identity)

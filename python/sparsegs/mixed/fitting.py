@@ -45,7 +45,11 @@ _UNGENOTYPED = "ungenotyped"
 
 @dataclass(frozen=True)
 class BackgroundOptions:
-    """See `GBLUP` for the first three, and `SolverOptions` for the others."""
+    """See `GBLUP` for the first three, and `SolverOptions` for most others.
+
+    Attributes:
+        observe_additive: Is given the additive model's effects of the codes, and its reliability.
+    """
 
     kernels: str | Sequence[str]
     form: str
@@ -54,6 +58,7 @@ class BackgroundOptions:
     seed: int
     gain: float = PRECISE_GAIN
     prior: float = 0.0
+    observe_additive: Callable[[np.ndarray, Reliability | None], None] | None = None
 
 
 @dataclass(frozen=True)
@@ -99,6 +104,8 @@ def fit_background(
         alone, (given.additive or given.whole) if given else None, gain=plain_gain, prior=0
     )
     additive = _additive_results(whole, source)
+    if options.observe_additive:
+        options.observe_additive(_code_effects(whole, source), additive.reliability)
     near = whole.system if whole.options.space != "iterative" else None
     if wanted != alone or (fit_further and whole.options.space == "markers"):
         del whole  # frees its memory first
@@ -142,16 +149,8 @@ class _Model:
         else:
             self.source = marker_kernels(calls, resolve(options.kernels), options.threads)
         self._core = core_of(records)
-        decisive = self._core or records
-        self._permanent = 1 < decisive.levels < len(decisive) and not any(
-            _same_partition(levels, decisive.individuals) for levels in decisive.factors.values()
-        )
-        if options.variances is None:
-            require_estimable(records, {*KERNELS, *self.source.names, _UNGENOTYPED})
-        else:
-            others = [PERMANENT] * self._permanent + [*records.factors]
-            check_names(options.variances.whole, self.source.names, others)
-            self._permanent = options.variances.whole.get(PERMANENT, 0) > 0
+        given = options.variances.whole if options.variances else None
+        self._permanent = settle_terms(records, self._core or records, self.source.names, given)
 
     def solve(
         self,
@@ -286,6 +285,23 @@ class _Model:
         return None if variances is None else in_order(variances, terms, self.source.sizes, weight)
 
 
+def settle_terms(
+    records: Records, decisive: Records, kernels: list[str], given: dict[str, float] | None
+) -> bool:
+    """Whether there is a permanent effect, which the `decisive` records must be able to show.
+
+    Raises unless all variances are either `given` or can be estimated.
+    """
+    repeated = 1 < decisive.levels < len(decisive) and not any(
+        _same_partition(levels, decisive.individuals) for levels in decisive.factors.values()
+    )
+    if given is None:
+        require_estimable(records, {*KERNELS, *kernels, _UNGENOTYPED})
+        return repeated
+    check_names(given, kernels, [PERMANENT] * repeated + [*records.factors])
+    return given.get(PERMANENT, 0) > 0
+
+
 def _same_partition(first: np.ndarray, second: np.ndarray) -> bool:
     pairs = len(np.unique(first * (second.max() + 1) + second))
     return bool(pairs == first.max() + 1 == second.max() + 1)
@@ -298,6 +314,14 @@ def _shares_after(additive: np.ndarray, terms: Sequence[Term]) -> np.ndarray:
     shares[~related] = 0.75 * additive[-np.sum(~related) :]
     shares[related] = (1 - shares.sum()) / related.sum()
     return 0.95 * shares + 0.05 * even_shares(terms)
+
+
+def _code_effects(solution: Solution, source: MarkerKernels | GivenKernels) -> np.ndarray:
+    assert isinstance(source, MarkerKernels)
+    if not (term := solution.terms[0]).related:
+        return np.zeros(source.calls.markers)
+    dual = solution.level_dual(term)[: solution.records.genotyped]
+    return term.structure.predictor(dual).effects
 
 
 def _additive_results(solution: Solution, source: MarkerKernels | GivenKernels) -> _AdditiveResults:
@@ -341,7 +365,7 @@ def _background(
     for term in environment.terms:
         if term.related or term.name == _UNGENOTYPED:
             own[typed:] += environment.level_dual(term)[typed:]
-        elif term.name == PERMANENT and _repeats_differ(records):
+        elif term.name == PERMANENT and repeats_differ(records):
             own += environment.level_dual(term)
     intercept = float(environment.fixed_part.mean())
     ungenotyped = None
@@ -374,7 +398,7 @@ def _background(
     )
 
 
-def _repeats_differ(records: Records) -> bool:
+def repeats_differ(records: Records) -> bool:
     values = np.unique(records.y, return_inverse=True)[1]
     distinct = len(np.unique(records.individuals * len(records) + values))
     return distinct - records.levels >= _LEAST_DIFFERING_REPEATS

@@ -91,6 +91,10 @@ class MarkerKernels:
                 self.places[kernel.name] = place
                 self.sizes[kernel.name] = 1.0 if kernel.rate else size
 
+    def linear(self, place: int, landmarks: np.ndarray) -> Markers:
+        """The relationships of one of the `codes`."""
+        return Markers(self.codes[place], place, self.calls.samples, landmarks)
+
     def implicit(self, names: list[str], seed: int) -> dict[str, Structure]:
         """Structures for products. `seed` draws their landmarks.
 
@@ -109,9 +113,7 @@ class MarkerKernels:
             f"The large form of the mixed model, with {levels:,} individuals,",
             "Use fewer kernels, or fewer records.",
         )
-        linear = [
-            Markers(codes, place, levels, landmarks) for place, codes in enumerate(self.codes)
-        ]
+        linear = [self.linear(place, landmarks) for place in range(len(self.codes))]
         for name in names:
             markers, rate = linear[self.places[name]], KERNELS[name].rate
             structures[name] = Gaussian(markers, rate) if rate else markers
@@ -128,7 +130,7 @@ class MarkerKernels:
         matrices: dict[int, np.ndarray] = {}
         for name in (name for name in names if name not in self._held):
             place, rate = self.places[name], KERNELS[name].rate
-            markers = Markers(self.codes[place], place, levels, np.arange(0))
+            markers = self.linear(place, np.arange(0))
             if place not in matrices:
                 matrices[place] = markers.block(np.arange(levels))
             matrix = matrices[place]

@@ -37,6 +37,11 @@ class Reliability:
             self, factor=slope * self.factor, rest=offset + slope * self.rest, known=known
         )
 
+    def line_to(self, other: "Reliability") -> tuple[float, float]:
+        """The offset and the slope with which these were `mapped` to the `other`."""
+        slope = other.factor / self.factor
+        return other.rest - slope * self.rest, slope
+
     def of_relationships(self, block: np.ndarray, own: np.ndarray) -> np.ndarray:
         """The reliabilities (rows,) of individuals whose g are the rows of `block`."""
         explained = self.factor * row_products(product(self.matrix, block.T).T, block)

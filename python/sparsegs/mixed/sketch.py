@@ -1,6 +1,7 @@
 """Nystrom's approximation of a large covariance, from its columns at a sample of landmarks."""
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -32,6 +33,13 @@ class Sketch:
             return row_products(columns[rows], columns[rows])
 
         self.diagonal = stacked(transform, len(columns), threads)
+
+    def of_first(self, count: int) -> "Sketch":
+        """The sketch of the first levels alone. Its landmarks need not be among them."""
+        part = copy(self)
+        part.at_landmarks = self.at_landmarks
+        part.loadings, part.diagonal = self.loadings[:count], self.diagonal[:count]
+        return part
 
     def times(self, right: np.ndarray) -> np.ndarray:
         """The product with `right` (q, k)."""

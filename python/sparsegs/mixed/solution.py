@@ -113,6 +113,11 @@ class Solution:
     def terms(self) -> Sequence[Term]:
         return self.equations.terms
 
+    @property
+    def variances(self) -> np.ndarray:
+        """Of the terms, with the residual's at the typical weight."""
+        return np.square(self.unit or 1.0) * self.estimate.scale * self.estimate.shares
+
     def level_dual(self, term: Term) -> np.ndarray:
         """What the term's structure multiplies to give the effects of its levels."""
         return self.estimate.shares[self.terms.index(term)] * (term.sums @ self.dual)

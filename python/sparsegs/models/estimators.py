@@ -51,7 +51,7 @@ class GenomicRegressor(RegressorMixin, BaseEstimator):
         """The additive, inherited part of the genetic values (n,), about the training mean."""
         return self._fitted().breeding_values(self._checked(X))
 
-    def values(self, X: Any, covariates: Any = None, **options: bool) -> pd.DataFrame:
+    def values(self, X: Any = None, covariates: Any = None, **options: Any) -> pd.DataFrame:
         """The id, prediction, breeding value, reliability, rank and call rate of each row of X."""
         return self._fitted().values(self._checked(X), covariates, **options)
 
@@ -106,6 +106,8 @@ class GenomicRegressor(RegressorMixin, BaseEstimator):
             return X
         if isinstance(self, Options) and self.takes_matrices():
             return X
+        if hasattr(self, "pedigree_") and (X is None or np.ndim(X) == 1):
+            return X  # identifiers
         return check_array(X, dtype=[np.float64, np.float32, np.int8], ensure_all_finite=False)
 
     def _fitted(self) -> Any:
@@ -228,6 +230,9 @@ def as_estimator(options: Model | Options) -> Any:
         return estimator.set_params(**options.parameters())
     own = estimator.get_params()
     estimator.model_ = options
+    if "pedigree" in own:
+        estimator.pedigree = getattr(options, "pedigree_", None)
+        del own["pedigree"]
     return estimator.set_params(**{k: v for k, v in options.parameters.items() if k in own})
 
 

@@ -11,7 +11,9 @@ import pandas as pd
 
 from ..data.genotypes import Genotypes
 from ..data.matrices import is_relationships, labelled_relationships
+from ..data.pedigree import Pedigree
 from ..io.formats import read_source
+from ..io.pedigree import read_pedigree
 from ..io.text import ID_WORDS, word
 from ..mixed.reuse import reusing_kernels
 from ..runtime.tasks import spread
@@ -38,6 +40,7 @@ def evaluate(
     factors: Names = (),
     random: Names = (),
     weights: str | int | None = None,
+    base: str | None = None,
     **options: Any,
 ) -> Any:
     """Fit a model to the records, which are joined to the genotypes by identifier.
@@ -45,7 +48,8 @@ def evaluate(
     Args:
         records: A file, or a frame with the identifiers in its index or in a column.
         genotypes: One file or several, `Genotypes`, a labelled frame of allele counts, or labelled
-            relationship matrices.
+            relationship matrices. With the option `pedigree` (a file, a frame or a `Pedigree`)
+            they may be left out.
         trait: One column or several.
         model: "mixed" (the default), "gblup", "sparse" or "extended"; or an estimator, whose
             parameters are taken.
@@ -53,6 +57,7 @@ def evaluate(
         factors: Fixed effects whose numbers are levels. ``"A:B"`` is an interaction.
         random: Independent random effects, named like the factors.
         weights: A column; a record's residual variance is proportional to 1 / weight.
+        base: "COLUMN=VALUE" names the group whose mean breeding value is 0.
         options: Any other option of ``sparsegs fit`` on reading or on the model, such as
             `variances`, `variances_from`, `keep_outliers`, `missing` or `seed`; or any parameter
             of the estimator.
@@ -61,8 +66,13 @@ def evaluate(
         The fitted model, which has the methods and attributes of its estimator, and `values`.
         For a list of traits, a dict of them.
     """
-    if genotypes is None:
-        raise ValueError("give the genotypes, or relationship matrices")
+    if genotypes is None and options.get("pedigree", getattr(model, "pedigree", None)) is None:
+        raise ValueError("give the genotypes, relationship matrices or a pedigree")
+    if not isinstance(options.get("pedigree"), Pedigree | None):
+        ploidy, family_ids = options.get("ploidy") or 2, options.get("family_ids", False)
+        options["pedigree"] = read_pedigree(
+            options["pedigree"], ploidy=ploidy, family_ids=family_ids
+        )
     reading = {name: options.pop(name) for name in _READING_RECORDS if name in options}
     X = _source(genotypes, options)
     chosen, unused = configured(options_of(model), options)
@@ -70,12 +80,13 @@ def evaluate(
         raise ValueError(f"{min(unused)!r} is no option of {chosen.kind}")
     chosen = for_relationships(chosen) if isinstance(X, pd.DataFrame) else chosen
     roles = _listed(trait), _listed(covariates), _listed(factors), _listed(random)
-    columns = Columns(*roles, None if weights is None else str(weights))
+    columns = Columns(*roles, None if weights is None else str(weights), base=base)
+    pedigree = getattr(chosen, "pedigree", None)
     missing = _listed(reading.get("missing", ()))
     if isinstance(records, pd.DataFrame):
         table = _indexed(records, columns, reading.get("id"), missing)
     else:
-        table = read_records(records, X, columns, **reading)
+        table = read_records(records, X, columns, pedigree, **reading)
     notes = list(table.attrs.get("notes", ()))
     traits = traits_of(
         table,
@@ -84,6 +95,7 @@ def evaluate(
         with_ungenotyped=chosen.has_background,
         zeros_settled=zeros_settled(missing),
         log=notes.append,
+        pedigree=pedigree,
     )
     models = {}
     for number, fitted, caught in fit_traits(chosen, X, traits):
@@ -118,6 +130,8 @@ def _fit(shared: tuple[Options, Any], trait: Trait) -> Model:
     options, X = shared
     model = options.fit_model(**model_arguments(options.kind, X), observations=trait.observations)
     model.trait_ = trait.name
+    if trait.base is not None:
+        model.set_base(X, trait.base)
     return model
 
 
@@ -127,11 +141,13 @@ def _listed(names: Any) -> list[str]:
     return [str(name) for name in np.atleast_1d(np.asarray(names, object))]
 
 
-def _source(genotypes: Any, options: dict[str, Any]) -> Genotypes | pd.DataFrame:
+def _source(genotypes: Any, options: dict[str, Any]) -> Genotypes | pd.DataFrame | None:
     """`Genotypes`, or relationships as one frame. Takes its own options out of `options`."""
     reading = {name: options.pop(name) for name in _READING_GENOTYPES if name in options}
     reading["missing"] = _listed(options.pop("missing_call", ()))
     limits = [options.pop(name, 0) for name in _FILTERS]
+    if genotypes is None:
+        return None
     paths = [genotypes] if isinstance(genotypes, str | os.PathLike) else genotypes
     if isinstance(paths, list | tuple) and all(isinstance(p, str | os.PathLike) for p in paths):
         genotypes = read_source(paths, **reading)

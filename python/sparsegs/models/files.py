@@ -8,10 +8,12 @@ from ..data.design import Covariate, FixedEffects
 from ..data.identity import Roster
 from ..data.linkage import Panel, Sketch
 from ..data.markers import MarkerMap
+from ..data.pedigree import Pedigree
 from ..mixed.background import Background
 from ..mixed.encoding import Encoding
 from ..mixed.given import MatrixPredictor, TrainingColumns
 from ..mixed.predictors import Component, MarkerPredictor
+from ..mixed.relatives.relatives import Relatives
 from ..mixed.reliability import Reliability
 from ..mixed.variances import GivenVariances, Variances
 from ..sparse.blend import SparseParts
@@ -23,6 +25,7 @@ from .marker_effects import EffectsModel
 from .mixed_model import BlendedModel, MixedModel
 from .model import Model
 from .network_model import ExtendedModel, NetworkModel
+from .pedigree_model import BlendedPedigreeModel, PedigreeModel
 from .trial import try_out
 
 # Stored by name, as are their fields. Renaming either needs a new format version and an upgrade.
@@ -30,6 +33,7 @@ CLASSES = (
     *(BlendedModel, EffectsModel, ExtendedModel, MixedModel, NetworkModel),
     *(Calls, Covariate, FixedEffects, MarkerMap, Panel, Reading, Roster, Sketch),
     *(Background, Component, Encoding, GivenVariances, MarkerPredictor, MatrixPredictor),
+    *(BlendedPedigreeModel, Pedigree, PedigreeModel, Relatives),
     *(Reliability, TrainingColumns, Variances),
     *(Branch, BranchInputs, Network, SparseParts, Windows),
 )

@@ -38,6 +38,7 @@ class EffectsModel(Model):
             **{name: getattr(source, name) for name in _SHARED},
             kind="MarkerEffectModel",
             parameters={},
+            base_=-source.value_offset(),
             fixed=FixedEffects([]),
             effects_=np.asarray(source.allele_effects(), np.float64),
             source_=getattr(source, "source_", source.kind),

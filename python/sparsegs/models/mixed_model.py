@@ -13,6 +13,7 @@ from ..mixed.background import Background
 from ..mixed.given import MatrixPredictor
 from ..mixed.variances import Variances
 from ..sparse.blend import SparseParts
+from ..sparse.effects import linear_values
 from ..sparse.networks import Network
 from ..sparse.windows import CLEAR, Windows
 from .model import Model
@@ -63,12 +64,30 @@ class MixedModel(Model):
         return self.background.reliabilities(done.X, done.samples, self._threads, lost)
 
     def record_values(self, X: Any, observations: Observations) -> pd.DataFrame:
-        table, recorded = super().record_values(X, observations), self.background.ungenotyped
+        table, recorded = super().record_values(X, observations), self._ungenotyped()
         if recorded is not None and observations.names is not None:
             places = pd.Index(recorded["id"]).get_indexer(pd.Index(observations.names))
             known = (observations.rows < 0) & (places >= 0)
             table.loc[known] = recorded[table.columns].to_numpy()[places[known]]
         return table
+
+    def others(self, table: pd.DataFrame) -> pd.DataFrame | None:
+        return self._ungenotyped()
+
+    def _ungenotyped(self) -> pd.DataFrame | None:
+        if (table := self.background.ungenotyped) is None:
+            return None
+        return table.assign(breeding_value=table["breeding_value"] - self.base_)
+
+    def marker_values(self, X: Any, effects: Floats | None = None) -> Floats:
+        """The sums (n,) of the allele `effects`, by default its own, for prepared genotypes."""
+        effects = self.allele_effects() if effects is None else effects
+        inputs = core_inputs(X, self._threads)
+        return linear_values(inputs, effects, self.marker_means_, self._threads)
+
+    def total_values(self, X: Any) -> Floats:
+        """The genetic values (n,) of prepared genotypes, the intercept included."""
+        return self._genetic_values(X, sample_names(X))
 
     def components(self) -> pd.DataFrame:
         """The trait's variances, as ``sparsegs fit --components`` writes them."""

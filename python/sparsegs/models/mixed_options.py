@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from ..data.training import TrainingSet
+from ..data.training import Observations, TrainingSet
 from ..mixed.background import Background
 from ..mixed.fitting import BackgroundOptions, FurtherParts, fit_background
 from ..mixed.kernels import KERNELS
@@ -37,12 +37,32 @@ class _BackgroundOptions(Options):
     kernels: str | Sequence[str]
     form: str
     variances: Any
+    pedigree: Any
     random_state: Any
 
     def takes_matrices(self) -> bool:
         return isinstance(self.kernels, str) and self.kernels == "precomputed"
 
-    def _background_options(self) -> BackgroundOptions:
+    def _fit_observations(
+        self, X: Any, observations: Observations, earlier: Model | None, **matrices: Any
+    ) -> Model:
+        if self.pedigree is not None:
+            from .pedigree_fit import fit_with_pedigree  # slow to import
+
+            return fit_with_pedigree(self, X, observations)
+        return super()._fit_observations(X, observations, earlier, **matrices)
+
+    def _fit(self, training: TrainingSet, fields: dict[str, Any], earlier: Any) -> Model:
+        return self.fit_markers(training, fields, self.background_options())
+
+    def fit_markers(
+        self, training: TrainingSet, fields: dict[str, Any], options: BackgroundOptions
+    ) -> MixedModel:
+        """The model without its pedigree. `fields` are as for `_fit`."""
+        return fit_gblup(training, fields, options)
+
+    def background_options(self) -> BackgroundOptions:
+        """The options of the mixed model."""
         kernels, variances = self.kernels, None
         if self.variances is not None:
             kernels, variances = self._adapted(GivenVariances.of(self.variances))
@@ -54,6 +74,12 @@ class _BackgroundOptions(Options):
         if self.takes_matrices():
             return self.kernels, given
         wanted = [self.kernels] if isinstance(self.kernels, str) else list(self.kernels)
+        if self.pedigree is not None:
+            if self.kernels != type(self).kernels and wanted != ["additive"]:
+                raise ValueError(
+                    "with a pedigree, variances can be given for the additive kernel only"
+                )
+            return "additive", GivenVariances(given.additive or given.whole)
         if given.additive and not set(wanted) <= set(given.whole):
             given = GivenVariances(given.additive)
         named = [name for name in given.whole if name in KERNELS]
@@ -73,6 +99,9 @@ class GBLUPOptions(_BackgroundOptions):
         form: "exact" (direct), "large" (iterative, in linear time and memory), or "auto": exact up
             to 5,000 individuals, and with few markers.
         variances: Each term's variance by name, in place of REML's.
+        pedigree: From `read_pedigree`. It makes the model single-step: every row of X informs the
+            relationships, and individuals are known by their identifiers.
+        keep_parents: Whether to keep parents that the genotypes rule out.
         keep_outliers: Whether to fit gross outliers too, which are otherwise left out and listed.
         impute: Whether missing calls are imputed from linkage, or stand at the training mean.
         n_jobs: Threads; None takes as many as are allowed.
@@ -91,15 +120,13 @@ class GBLUPOptions(_BackgroundOptions):
     _: KW_ONLY
     form: str = "auto"
     variances: Any = None
+    pedigree: Any = None
+    keep_parents: bool = False
     keep_outliers: bool = False
     impute: bool = True
     n_jobs: int | None = None
     random_state: Any = 0
     verbose: bool | str = "auto"
-
-    def _fit(self, training: TrainingSet, fields: dict[str, Any], earlier: Any) -> Model:
-        background, fixed = fit_background(training, self._background_options())
-        return MixedModel(**fields, fixed=fixed, background=background)
 
 
 @dataclass(eq=False, repr=False)
@@ -111,8 +138,8 @@ class BlendOptions(_BackgroundOptions):
 
     Args:
         hidden: The neurons in each hidden layer of the network.
-        kernels, form, variances, keep_outliers, impute: As for `GBLUP`. With "precomputed" kernels
-            there are no markers, and so no sparse parts.
+        kernels, form, variances, pedigree, keep_parents, keep_outliers, impute: As for `GBLUP`.
+            With "precomputed" kernels there are no markers, and so no sparse parts.
         folds, n_starts, n_jobs, random_state, verbose: As for `SparseNet`.
 
     Attributes:
@@ -132,6 +159,8 @@ class BlendOptions(_BackgroundOptions):
     _: KW_ONLY
     form: str = "auto"
     variances: Any = None
+    pedigree: Any = None
+    keep_parents: bool = False
     keep_outliers: bool = False
     impute: bool = True
     folds: int = 5
@@ -140,10 +169,11 @@ class BlendOptions(_BackgroundOptions):
     random_state: Any = 0
     verbose: bool | str = "auto"
 
-    def _fit(self, training: TrainingSet, fields: dict[str, Any], earlier: Any) -> Model:
+    def fit_markers(
+        self, training: TrainingSet, fields: dict[str, Any], options: BackgroundOptions
+    ) -> MixedModel:
         hidden = layer_sizes(self.hidden, "hidden")
         core = fit_options(self.folds, self.n_starts, self.random_state)
-        options = self._background_options()
         if self.takes_matrices():
             background, fixed = fit_background(training, options)
             explained = _explained(training, background, np.zeros((0, 1)))
@@ -164,6 +194,14 @@ class BlendOptions(_BackgroundOptions):
         return BlendedModel(
             **fields, fixed=fixed, background=background, sparse=sparse, explained_=explained
         )
+
+
+def fit_gblup(
+    training: TrainingSet, fields: dict[str, Any], options: BackgroundOptions
+) -> MixedModel:
+    """The background alone. `fields` are those that all models have, but for the fixed effects."""
+    background, fixed = fit_background(training, options)
+    return MixedModel(**fields, fixed=fixed, background=background)
 
 
 def _explained(

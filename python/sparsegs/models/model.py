@@ -52,6 +52,7 @@ class Model:
         notes_: How `evaluate` read and joined the records. Files lack them.
         linkage: What missing calls are imputed from; without it they stand at the training mean.
         lowest_code: The number for no copies in the arrays that it imputes.
+        base_: What is taken off all breeding values, so that those of a base group average 0.
         extras: Further attributes that the user gave the estimator.
     """
 
@@ -75,6 +76,7 @@ class Model:
     notes_: list[str] = field(default_factory=list)
     linkage: Panel | Sketch | PendingSketch | None = None
     lowest_code: float = 0.0
+    base_: float = 0.0
     extras: dict[str, Any] = field(default_factory=dict)
 
     def __repr__(self) -> str:
@@ -90,7 +92,26 @@ class Model:
 
     def breeding_values(self, X: Any) -> Floats:
         """The additive, inherited part of the genetic values (n,), about the training mean."""
-        return self._breeding_values(self._prepare(X))
+        return self._breeding_values(self._prepare(X)) - self.base_
+
+    def set_base(self, X: Any, members: Observations) -> None:
+        """Moves all breeding values so that their mean is 0 among the known `members`."""
+        if not (known := self.knows(members)).any():
+            raise ValueError("nobody in the base group has genotypes, or is in a pedigree")
+        values = self.record_values(X, members.take(np.flatnonzero(known)))
+        self.base_ += float(values["breeding_value"].mean())
+
+    def knows(self, observations: Observations) -> np.ndarray:
+        """Marks (n,) the observations whose individuals' values draw on relatives."""
+        return observations.rows >= 0
+
+    def value_offset(self) -> float:
+        """The breeding value of a new candidate with the mean count at every marker."""
+        return -self.base_
+
+    def others(self, table: pd.DataFrame) -> pd.DataFrame | None:
+        """The values of the individuals that the model knows besides those in the `table`."""
+        return None
 
     def record_values(self, X: Any, observations: Observations) -> pd.DataFrame:
         """The prediction and the breeding_value of each observation, without the covariates' part.
@@ -98,7 +119,7 @@ class Model:
         The observations' rows point into X, and their y is never read. One without genotypes gets
         the training mean, unless the model knows its individual by name.
         """
-        values = np.tile([self.phenotype_mean_, 0.0], (len(observations), 1))
+        values = np.tile([self.phenotype_mean_, -self.base_], (len(observations), 1))
         if (typed := observations.rows >= 0).any():
             rows, places = np.unique(observations.rows[typed], return_inverse=True)
             arguments = model_arguments(self.kind, take_rows(X, rows))
@@ -171,7 +192,7 @@ class Model:
             warnings.warn(str(done.report), stacklevel=5)
         return done
 
-    def values(self, X: Any, covariates: Any = None, **options: bool) -> pd.DataFrame:
+    def values(self, X: Any = None, covariates: Any = None, **options: Any) -> pd.DataFrame:
         """The table that ``sparsegs predict`` writes. `value_table` has the options."""
         from .results import value_table
 

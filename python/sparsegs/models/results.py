@@ -8,13 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..data.arrays import Candidates
 from ..data.markers import examples
+from ..data.pedigree import Pedigree
 from ..io.output import write_table
 from .inputs import model_arguments
 from .missing import is_rankable
 from .mixed_model import MixedModel
 from .model import Model
 from .options import Options
+from .pedigree_model import PedigreeModel
 
 RESULTS = {
     "out": "model",
@@ -36,30 +39,36 @@ def value_table(
     reliability: bool = True,
     lower_is_better: bool = False,
     ungenotyped: bool = False,
+    pedigree: Pedigree | None = None,
 ) -> pd.DataFrame:
     """The id, prediction, breeding_value, reliability, rank and call_rate of each row of X.
 
-    An individual whose calls leave too much unknown has no rank. With `ungenotyped`, the
-    individuals that have training records but no genotypes follow.
+    An individual whose calls leave too much unknown has no rank. With `ungenotyped`, all other
+    individuals that the model knows follow. So do those that only the `pedigree` has, which get
+    their values from their parents. Without X, the rows are the pedigree's, or else the model's.
     """
-    arguments = model_arguments(model.kind, X)
-    X = arguments["X"] = model.candidates(arguments["X"])
-    values = model.breeding_values(X)
-    table = pd.DataFrame(
-        {
-            "id": range(1, len(values) + 1) if X.samples is None else X.samples,
-            "prediction": model.predict(**arguments, covariates=covariates),
-            "breeding_value": values,
-        }
-    )
-    if isinstance(model, MixedModel):
-        try:
-            if reliability:
-                table["reliability"] = model.reliabilities(X)
-        except ValueError as error:
-            warnings.warn(f"no reliabilities: {error}", stacklevel=2)
-        if ungenotyped and (others := model.background.ungenotyped) is not None:
+    known = getattr(model, "pedigree_", None)
+    if pedigree is not None:
+        if not isinstance(model, PedigreeModel):
+            raise ValueError("a pedigree was given, but the model was fitted without one")
+        model = model.with_pedigree(pedigree)
+    if isinstance(model, PedigreeModel) and (X is None or not model.has_calls(X)):
+        table = model.relatives_table(pedigree.names if X is None and pedigree else X)
+        if covariates is not None:
+            table["prediction"] += model.fixed_part(covariates, len(table))
+        X = Candidates(None, None)
+    elif X is None:
+        raise ValueError("give the candidates' genotypes: the model was fitted without a pedigree")
+    else:
+        arguments = model_arguments(model.kind, X)
+        X = arguments["X"] = model.candidates(arguments["X"])
+        table = _candidates_table(model, arguments, covariates, reliability)
+        if (ungenotyped or pedigree) and (others := model.others(table)) is not None:
+            if known is not None and not ungenotyped:
+                others = others[known.find(others["id"]) < 0]
             table = pd.concat([table, others[table.columns]], ignore_index=True)
+    if not reliability:
+        table = table.drop(columns="reliability", errors="ignore")
     table, merit = table.round({"reliability": 4}), table["breeding_value"].copy()
     if X.lost is not None and (unranked := ~is_rankable(X.lost)).any():
         merit.iloc[np.flatnonzero(unranked)] = np.nan
@@ -72,7 +81,29 @@ def value_table(
     ranks = merit.rank(method="min", ascending=lower_is_better)
     table["rank"] = ranks.astype("Int64" if ranks.hasnans else int)
     if X.call_rates is not None:
-        table["call_rate"] = np.pad(X.call_rates, (0, len(table) - len(values))).round(4)
+        table["call_rate"] = np.pad(X.call_rates, (0, len(table) - len(X.call_rates))).round(4)
+    if isinstance(model, PedigreeModel):
+        table["inbreeding"] = model.inbreeding(table["id"])
+    return table
+
+
+def _candidates_table(
+    model: Model, arguments: dict[str, Any], covariates: Any, reliability: bool
+) -> pd.DataFrame:
+    X = arguments["X"]
+    values = model.breeding_values(X)
+    table = pd.DataFrame(
+        {
+            "id": range(1, len(values) + 1) if X.samples is None else X.samples,
+            "prediction": model.predict(**arguments, covariates=covariates),
+            "breeding_value": values,
+        }
+    )
+    if reliability and isinstance(model, MixedModel):
+        try:
+            table["reliability"] = model.reliabilities(X)
+        except ValueError as error:
+            warnings.warn(f"no reliabilities: {error}", stacklevel=3)
     return table
 
 
@@ -80,6 +111,8 @@ def check_results(kinds: Mapping[str, Any], options: Options, X: Any) -> None:
     """Raises before the fit if the model cannot give one of these results."""
     if {"share", "effects", "windows"} & set(kinds) and isinstance(X, pd.DataFrame):
         raise ValueError("--share, --effects and --windows need genotypes, not relationships")
+    if {"share", "effects", "windows"} & set(kinds) and X is None:
+        raise ValueError("--share, --effects and --windows need genotypes, not a pedigree alone")
     if "windows" in kinds and options.kind != "MixedSparseNet":
         raise ValueError("--windows needs --model mixed, whose marker mixture they come from")
     if "components" in kinds and not options.has_background:

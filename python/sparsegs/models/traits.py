@@ -8,7 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ..data.design import INTERACTION, column_of
+from ..data.genotypes import require_distinct
+from ..data.markers import examples
 from ..data.outliers import count_stray_zeros
+from ..data.pedigree import Pedigree, as_names
 from ..data.training import Observations
 from ..io.paths import PathLike
 from ..io.phenotypes import match_records, read_phenotypes
@@ -28,6 +31,14 @@ class Columns:
     weights: str | None = None
     labels: Sequence[str] = ()
     numbers: Sequence[str] = ()
+    base: str | None = None  # COLUMN=VALUE
+
+    @property
+    def base_column(self) -> list[str]:
+        """The column that marks the base group, if there is one."""
+        if self.base is not None and not all(self.base.partition("=")):
+            raise ValueError(f"expected a base like year=2020, got {self.base!r}")
+        return [] if self.base is None else [self.base.partition("=")[0].strip()]
 
 
 @dataclass(frozen=True)
@@ -37,11 +48,16 @@ class Trait:
     name: str
     observations: Observations
     labels: dict[str, np.ndarray] = field(default_factory=dict)
+    base: Observations | None = None  # the individuals whose mean value is 0
 
 
-def read_records(path: PathLike, X: Any, columns: Columns, **reading: Any) -> pd.DataFrame:
+def read_records(
+    path: PathLike, X: Any, columns: Columns, pedigree: Pedigree | None = None, **reading: Any
+) -> pd.DataFrame:
     """Reads the `columns`, and the parts of their interactions. See `read_phenotypes`."""
-    levels = [*columns.factors, *columns.random, *columns.labels]
+    if pedigree is not None:  # it shows better than the genotypes which column identifies
+        X = pd.DataFrame(index=pd.Index(pedigree.names, dtype=object))
+    levels = [*columns.factors, *columns.random, *columns.labels, *columns.base_column]
     numbers = [*columns.numbers, *filter(None, [columns.weights])]
 
     def read(factors: Sequence[str]) -> pd.DataFrame:
@@ -66,19 +82,28 @@ def traits_of(
     with_ungenotyped: bool,
     zeros_settled: bool,
     log: Log,
+    pedigree: Pedigree | None = None,
 ) -> list[Trait]:
     """Joins the `table`, which is indexed by identifier, to the genotypes or relationships X.
 
     `zeros_settled` says that the user has said whether a 0 is a value.
     """
-    rows, report = match_records(X, table.index)
-    log(str(report))
+    if pedigree is None:
+        rows, report = match_records(X, table.index)
+        log(str(report))
+    else:  # the genotyped need no records of their own
+        X = pd.DataFrame() if X is None else X
+        listed = X.index if hasattr(X, "index") else pd.Index(X.samples, dtype=object)
+        require_distinct(listed, "genotypes")
+        rows = listed.get_indexer(table.index.astype(object))
     order = np.argsort(np.where(rows < 0, len(X), rows), kind="stable")
     order = order if with_ungenotyped else order[: np.sum(rows >= 0)]
     table, rows = _named(table, columns).iloc[order], rows[order]
     samples = X.index.to_numpy() if hasattr(X, "index") else X.samples
-    names = np.where(rows < 0, table.index.to_numpy(object), samples[rows].astype(object))
-    heading = table.attrs["headings"]
+    names = table.index.to_numpy(object, copy=True)
+    names[rows >= 0] = samples[rows[rows >= 0]].astype(object)
+    heading, base = table.attrs["headings"], _base_group(table, rows, names, columns)
+    informative = rows >= 0 if pedigree is None else np.ones(len(rows), bool)
     fixed, random = (
         list(dict.fromkeys(heading[name] for name in part))
         for part in ([*columns.covariates, *columns.factors], columns.random)
@@ -93,7 +118,7 @@ def traits_of(
         if name in (*fixed, *random):
             kind = "fixed" if name in fixed else "random"
             raise ValueError(f"{name!r} cannot be both a trait and a {kind} effect")
-        complete = _complete(table, rows, [name, *fixed, *random, *weights, *labels], log)
+        complete = _complete(table, informative, [name, *fixed, *random, *weights, *labels], log)
         kept = table[complete].set_axis(names[complete])
         y = _numbers(kept[name])
         if not zeros_settled and (zeros := count_stray_zeros(y)):
@@ -113,7 +138,7 @@ def traits_of(
         texts = {
             label: kept[heading[label]].astype(str).to_numpy(object) for label in columns.labels
         }
-        traits.append(Trait(name, observations, texts))
+        traits.append(Trait(name, observations, texts, base))
     return traits
 
 
@@ -126,6 +151,7 @@ def _named(table: pd.DataFrame, columns: Columns) -> pd.DataFrame:
         *columns.traits,
         *columns.covariates,
         *columns.labels,
+        *columns.base_column,
         *filter(None, [columns.weights]),
     ]
     for name in [*levels, *others]:
@@ -141,6 +167,23 @@ def _named(table: pd.DataFrame, columns: Columns) -> pd.DataFrame:
     return table
 
 
+def _base_group(
+    table: pd.DataFrame, rows: np.ndarray, names: np.ndarray, columns: Columns
+) -> Observations | None:
+    """Each individual that has a row with the base's value, whichever traits that row has."""
+    if columns.base is None:
+        return None
+    column = table[table.attrs["headings"][columns.base_column[0]]].astype(object)
+    levels, value = as_names(column.fillna("")), columns.base.partition("=")[2].strip()
+    if not len(members := np.flatnonzero(levels == value)):
+        raise ValueError(
+            f"no record has {column.name}={value} for the base; that column has "
+            + examples(pd.unique(levels))
+        )
+    members = members[~pd.Index(names[members]).duplicated()]
+    return Observations(rows[members], names[members], np.zeros(len(members)))
+
+
 def _describe(column: pd.Series) -> str:
     is_slope = pd.api.types.is_numeric_dtype(column)
     return f"{column.name} ({'slope' if is_slope else f'{column.nunique():,} levels'})"
@@ -154,7 +197,9 @@ def _numbers(column: pd.Series) -> np.ndarray:
     return values
 
 
-def _complete(table: pd.DataFrame, rows: np.ndarray, columns: list[str], log: Log) -> np.ndarray:
+def _complete(
+    table: pd.DataFrame, informative: np.ndarray, columns: list[str], log: Log
+) -> np.ndarray:
     """Which records have all the columns; the first column is the trait."""
     complete, losses = np.ones(len(table), bool), []
     for column in columns:
@@ -163,9 +208,10 @@ def _complete(table: pd.DataFrame, rows: np.ndarray, columns: list[str], log: Lo
         if lacking.any():
             losses.append(f"{lacking.sum():,} missing {column}")
     dropped = f"; dropped {', '.join(losses)}" if losses else ""
-    if not complete[rows >= 0].any():
-        raise ValueError(f"no genotyped individual has a complete record of {columns[0]}{dropped}")
-    lacking_genotypes = int(complete[rows < 0].sum())
+    if not complete[informative].any():
+        whom = "genotyped individual" if complete.any() else "individual"
+        raise ValueError(f"no {whom} has a complete record of {columns[0]}{dropped}")
+    lacking_genotypes = int(complete[~informative].sum())
     untyped = f", {lacking_genotypes:,} of them without genotypes" * bool(lacking_genotypes)
     log(f"{columns[0]}: {complete.sum():,} records{untyped}{dropped}")
     return complete

@@ -10,6 +10,11 @@ from ..data.genotypes import Genotypes
 def try_out(model: Any) -> None:
     """Uses the model on one made-up candidate. Raises whatever that raises."""
     with np.errstate(all="ignore"):
+        if hasattr(model, "relatives"):
+            model.relatives.require_sound()
+            if not model.n_features_in_:
+                model.fixed_effects(), model.summary()
+                return
         if not model.takes_matrices:
             shapes = {model.marker_means_.shape, model.marker_reliance_.shape}
             if shapes != {(len(model.marker_map_),)} or shapes != {(model.n_features_in_,)}:

@@ -1,0 +1,112 @@
+"""The reliability of every individual in a pedigree: exact where that is cheap, else calibrated."""
+
+import numpy as np
+from scipy.linalg import lapack
+
+from ...data.arrays import Floats, Indices
+from ...runtime.progress import stage
+from ..algebra import row_products
+from ..conjugate_gradients import project
+from ..level_space import LevelSystem
+from ..terms import covariance
+from .fitting import PedigreeFit
+
+_MOST_EXACT_VALUES = 5e8  # everybody times the recorded and the genotyped: some ten seconds
+_SAMPLE_SIZES = 8, 48
+_SAMPLED_VALUES = 2**24
+# How far an approximation lies from the exact value, and what to expect of its two coefficients.
+_LEAST_SPREAD = 0.02
+_NOISE = 0.025
+_PRIOR, _PRIOR_SPREAD = np.array([0.95, 1.0]), np.array([0.15, 0.4])
+
+
+def all_reliabilities(fit: PedigreeFit, genomic: Floats | None) -> Floats:
+    """Everybody's reliability (N,). `approximate_reliabilities` explains `genomic`."""
+    if not fit.heritable:
+        return np.zeros(len(fit.kinship))
+    with stage("reliabilities"):
+        exact = exact_reliabilities(fit)
+        return approximate_reliabilities(fit, genomic) if exact is None else exact
+
+
+def exact_reliabilities(fit: PedigreeFit) -> Floats | None:
+    """``h' P h / H_ii`` (N,), where h is an individual's column; None if that takes too long."""
+    kinship, system = fit.kinship, fit.solution.system
+    columns = len(fit.places) + kinship.genotyped.sum()
+    if not isinstance(system, LevelSystem) or len(kinship) * columns > _MOST_EXACT_VALUES:
+        return None
+    matrix = system.among_individuals()
+    upper, order, rank, _ = lapack.get_lapack_funcs("pstrf", [matrix])(matrix)
+    explained = np.zeros(len(kinship))
+    for panel in kinship.panels(rank):
+        root = np.triu(upper[:rank][panel], panel.start).T
+        image = kinship.times(kinship.placed(fit.places[order - 1], root))
+        explained += row_products(image, image)
+    return np.clip(system.shares[0] * explained / kinship.exact_diagonal(), 0, 1)
+
+
+def reliabilities_at(fit: PedigreeFit, chosen: Indices, error: float = 2e-3) -> Floats:
+    """The reliabilities of a few individuals to within `error`, at the cost of a solve each."""
+    kinship, solution = fit.kinship, fit.solution
+    columns = kinship.times(kinship.placed(chosen, np.eye(len(chosen))))
+    scales = np.sqrt(fit.share / columns[chosen, np.arange(len(chosen))])
+    right = scales * columns.take(fit.places[solution.records.individuals], axis=0)
+    del columns
+    near = solution.system.precondition
+    sizes = np.einsum("ij,ij->j", right, near(right))
+    times = covariance(solution.terms, solution.estimate.shares)
+    solved = project(times, near, right, np.sqrt(error / np.maximum(sizes, error)))
+    return np.einsum("ij,ij->j", right, solved)
+
+
+def approximate_reliabilities(fit: PedigreeFit, genomic: Floats | None) -> Floats:
+    """Reliabilities (N,) from messages in the pedigree, calibrated on a sample of exact ones.
+
+    `genomic` (g,) are those of the genotyped individuals' deviations from their mean.
+    """
+    kinship, evidence = fit.kinship, fit.evidence
+    priors, diagonal = evidence.priors(), kinship.diagonal
+    if kinship.genomic is None or genomic is None:
+        explained = priors - evidence.errors()
+    else:
+        places = kinship.genomic.places
+        explained = priors - evidence.errors(places, priors[places] * (1 - genomic.clip(0, 0.99)))
+    # Messages know nothing of what mates have in common, nor of the error that all values share.
+    common = np.maximum(diagonal - priors, 0)
+    features = np.column_stack([explained, common * np.sqrt(explained.clip(0))]) / diagonal[:, None]
+    generator, values = np.random.default_rng(0), np.zeros(len(kinship))
+    groups = [np.flatnonzero(marks) for marks in (kinship.genotyped, ~kinship.genotyped)]
+    groups = [group for group in groups if len(group)]
+    count = int(np.clip(_SAMPLED_VALUES // len(kinship), *_SAMPLE_SIZES)) // len(groups)
+    samples = [generator.choice(group, min(count, len(group)), replace=False) for group in groups]
+    values[np.concatenate(samples)] = reliabilities_at(fit, np.concatenate(samples))
+    for group, sample in zip(groups, samples, strict=True):
+        rows = np.vstack([features[sample] / _NOISE, np.diag(1 / _PRIOR_SPREAD)])
+        right = np.append(values[sample] / _NOISE, _PRIOR / _PRIOR_SPREAD)
+        values[group] = features[group] @ np.linalg.lstsq(rows, right)[0]
+    return values.clip(0, 0.999)
+
+
+def improved(fit: PedigreeFit, reliabilities: Floats, offset: float, slope: float) -> Floats:
+    """The `reliabilities` (N,), if a better model of the markers turns r into offset + slope r.
+
+    Without genotypes, only the part of the error that comes from genotyped relatives shrinks.
+    """
+    kinship = fit.kinship
+    assert kinship.genomic is not None
+    errors = np.maximum(1 - reliabilities, 1e-3) * kinship.diagonal
+    reached = (1 - fit.evidence.errors(kinship.genomic.places) / errors).clip(0, 1)
+    return (reliabilities + reached * (offset + (slope - 1) * reliabilities)).clip(0, 1)
+
+
+def line_to_pedigree(genomic: Floats, whole: Floats, information: Floats) -> tuple[float, float]:
+    """The offset and the slope that take `genomic` reliabilities (g,) to those of the `whole` fit.
+
+    The line is for new candidates, so it is drawn through those with the least `information`.
+    """
+    young = information <= np.quantile(information, 0.25)
+    x, y = genomic[young], whole[young]
+    gaps = x - x.mean()
+    slope = (np.mean(gaps * y) + _LEAST_SPREAD**2) / (np.mean(gaps**2) + _LEAST_SPREAD**2)
+    slope = float(np.clip(slope, 0.5, 1.2))
+    return float(y.mean() - slope * x.mean()), slope

@@ -1,0 +1,110 @@
+"""What a fit with a pedigree knows before it looks at the records' values."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from ..data.alignment import marker_map_of
+from ..data.arrays import Indices, is_relationship_frame, sample_names, take_rows
+from ..data.genotypes import Genotypes
+from ..data.identity import Identity
+from ..data.lineage import Lineage
+from ..data.pedigree import Pedigree
+from ..data.training import Observations, TrainingSet, gather
+from ..mixed.relatives.fitting import kinship_of
+from ..mixed.relatives.kinship import Kinship
+from ..runtime.parameters import flag
+from ..runtime.resources import threads
+from .missing import with_imputed_calls
+
+_AS_THEY_ARE: dict[str, Any] = {"relationships": False, "keep_copies": True, "keep_outliers": True}
+
+
+@dataclass(frozen=True)
+class Population:
+    """Everybody in the pedigree, the genotypes or the records.
+
+    Attributes:
+        genotyped: A row for each genotyped individual, with its calls imputed, and no values.
+        linkage: What they were imputed from.
+        excluded: The parents that the genotypes rule out; see `checked_parents`.
+    """
+
+    lineage: Lineage
+    kinship: Kinship
+    genotyped: TrainingSet | None
+    linkage: Any
+    excluded: pd.DataFrame | None
+
+    @classmethod
+    def of(cls, options: Any, X: Any, observations: Observations) -> Self:
+        """`options` are those of a model with a pedigree. X may be None."""
+        pedigree, count = options.pedigree, threads(options.n_jobs)
+        if not isinstance(pedigree, Pedigree):
+            raise ValueError(f"pedigree must come from sg.read_pedigree, got {pedigree!r:.60}")
+        if options.takes_matrices() or is_relationship_frame(X):
+            raise ValueError("a pedigree goes with genotypes, not with relationship matrices")
+        if observations.names is None:
+            raise ValueError(
+                "with a pedigree, the individuals need identifiers: give "
+                "sg.Genotypes(array, samples=...), or a frame that they index"
+            )
+        if X is None:
+            nobody = np.empty(0, int)
+            lineage = Lineage.of(pedigree, observations.names, nobody.astype(object), nobody)
+            return cls(lineage, Kinship(pedigree=lineage.pedigree), None, None, None)
+
+        X, excluded, linkage = _once_each(X), None, None
+        assert X.samples is not None
+        if X.ploidy != pedigree.ploidy and not X.ploidy % 2:
+            pedigree = replace(pedigree, ploidy=X.ploidy)
+        rows = Observations(np.arange(len(X)), X.samples.astype(object), np.zeros(len(X)))
+        genotyped = gather(X, rows, threads=count, **_AS_THEY_ARE)
+        if flag(options.impute, "impute"):
+            genotyped, linkage = with_imputed_calls(genotyped, marker_map_of(X), True, count)
+        identity = genotyped.identity
+        lineage = Lineage.of(pedigree, observations.names, X.samples, identity.levels)
+        kinship = kinship_of(lineage.genetic(), lineage.places, identity.calls, count)
+        return cls(lineage, kinship, genotyped, linkage, excluded)
+
+    def training(self, options: Any, observations: Observations) -> TrainingSet:
+        """The records. Their identity's `rows` are their genetic levels' places in the pedigree."""
+
+        def identify(kept: Observations) -> Identity:
+            assert kept.names is not None
+            places, levels = np.unique(self.lineage.find(kept.names), return_inverse=True)
+            return Identity(levels, levels, places, None, None, None, None)
+
+        return gather(
+            None,
+            observations,
+            relationships=False,
+            keep_copies=False,
+            keep_outliers=bool(flag(options.keep_outliers, "keep_outliers")),
+            threads=threads(options.n_jobs),
+            identify=identify,
+        )
+
+    def working_set(self, levels: Indices, y: np.ndarray, weights: np.ndarray) -> TrainingSet:
+        """A training set with one record for each of these `levels` of the genotypes."""
+        assert self.genotyped is not None
+        whole = self.genotyped
+        rows = whole.identity.rows[levels]
+        observations = replace(whole.observations.take(rows), y=y, weights=weights)
+        identity = whole.identity.take(rows, observations.names)
+        return gather(
+            whole.X,
+            observations,
+            threads=1,
+            identify=lambda _: identity,
+            **_AS_THEY_ARE,
+        )
+
+
+def _once_each(X: Any) -> Genotypes:
+    """`Genotypes` with the first row of each identifier."""
+    first = np.flatnonzero(~pd.Index(np.asarray(sample_names(X))).duplicated())
+    X = take_rows(X, first)
+    return X if isinstance(X, Genotypes) else Genotypes(X)
