@@ -24,7 +24,7 @@ class Options:
     n_jobs: int | None
     keep_outliers: bool
     impute: bool
-    verbose: bool | str
+    verbose: bool | str = "auto"
 
     def parameters(self) -> dict[str, Any]:
         """Each parameter's value, by name."""
