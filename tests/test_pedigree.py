@@ -41,6 +41,25 @@ def test_the_conditional_distribution_is_the_dense_one(share, shape):
     assert_allclose(rest, (dense - regression @ dense[known]) @ right, atol=1e-6)
 
 
+@pytest.mark.parametrize(("reach", "iterates"), [(3, False), (60, False), (1500, True)])
+def test_the_solver_iterates_only_where_a_factor_would_fill_in(reach, iterates):
+    pedigree, rng = (
+        random_pedigree(min(200 * reach, 12_000), 8, reach=reach),
+        np.random.default_rng(9),
+    )
+    unknown = rng.random(len(pedigree)) < 0.9
+    block = pedigree.inverse()[unknown][:, unknown]
+    solver = _core.BlockSolver(block.indptr, block.indices, block.data, 1)
+    for columns in 1, 5, 19:
+        truth = rng.normal(size=(unknown.sum(), columns))
+        truth[:, 3:4] = 0
+        one, two = block @ truth, block @ truth
+        assert (0 < solver.solve(one, 1) < 40) == iterates
+        solver.solve(two, 2)
+        assert_allclose(one, truth, atol=1e-6)
+        assert_array_equal(one, two)
+
+
 def test_rows_may_come_in_any_order_twice_or_not_at_all():
     pedigree = random_pedigree(200, 6)
     table = pedigree.table()

@@ -13,7 +13,8 @@ from genotype_files import population, write
 from sparsegs import Genotypes, MarkerMap, _core, check_quality, write_bed
 from sparsegs.cli import main
 from sparsegs.data.pairs import Individuals
-from sparsegs.io.parents import read_parents
+from sparsegs.data.parentage import checked_parents
+from sparsegs.data.pedigree import Pedigree
 
 P = 1200
 
@@ -114,6 +115,23 @@ def test_wrong_parents_and_no_others_are_in_conflict(options):
     assert pairs["shared_calls"].max() == (1000 if geno.ploidy == 2 else P)
 
 
+@pytest.mark.parametrize("x", ["X", "30", "0", None])
+def test_a_fit_removes_only_wrong_parents_and_none_without_a_map(x):
+    geno, parents = families(errors=0.01, x=x or "X")
+    true = Pedigree.of(*parents.to_numpy().T)
+    parents.loc[:4, "dam"] = [f"a{(int(name[1:]) + 2) % 40}" for name in parents["dam"][:5]]
+    given = Pedigree.of(*parents.to_numpy().T)
+    if x is None:
+        geno = Genotypes(np.asarray(geno), geno.samples)
+    checked, table = checked_parents(given, geno, 1)
+    wrong = given.find(parents["id"][:5]) if x else []
+    assert np.flatnonzero(checked.dams != given.dams).tolist() == list(wrong)
+    assert (checked.sires == given.sires).all()
+    assert table["id"][table["role"] == "dam"].tolist() == list(parents["id"][:5])
+    assert ("set to unknown: 5" if x else "no map") in checked.notes[-1]
+    assert not checked_parents(true, geno, 1)[1]["removed"].any()
+
+
 def test_inbred_lines_are_not_in_conflict_with_their_parents():
     rng = np.random.default_rng(0)
     lines = 2 * rng.integers(2, size=(20, P))
@@ -131,19 +149,6 @@ def test_polyploid_proportions():
     assert 0.02 < np.mean(chances[1:] < 0.05) < 0.08
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "id,sire,dam\n1,0,NA\n2,1,3\n",
-        "Mother;Animal;Father\n;1;\n3;2;1\n",
-        "1 0 0 1999\n2 1 3 2001\n",
-    ],
-)
-def test_tables_of_parents(tmp_path, text):
-    (tmp_path / "pedigree").write_text(text)
-    assert read_parents(tmp_path / "pedigree").to_numpy().tolist() == [["1", None, None], [*"213"]]
-
-
 def test_the_command(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     geno, parents = families()
@@ -159,6 +164,10 @@ def test_the_command(tmp_path, monkeypatch, capsys):
     assert "1 ('a40')" in printed
     page = (tmp_path / "qc/qc.html").read_text()
     assert ("&lt;b&gt;&amp;" in page, "<b>" in page) == (True, False)
+    listed[1:].to_csv("pedigree.csv")
+    assert main(["qc", "herd.bed", "--pedigree", "pedigree.csv", "--out", "qc"]) == 0
+    assert "pedigree lacks: 1 ('<b>&')" in (printed := capsys.readouterr().out)
+    assert "1 ('a40')" in printed
     write_bed(geno[:2, :1], "herd")
     assert main(["qc", "herd.bed", "--out", "qc"]) == 0
     assert not (tmp_path / "qc/parentage.csv").exists()

@@ -1,5 +1,6 @@
 #include "sparsegs/pedigree.hpp"
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <stdexcept>
@@ -8,6 +9,8 @@
 
 #include "convert.hpp"
 #include "module.hpp"
+#include "pedigree/block_solver.hpp"
+#include "pedigree/columns.hpp"
 
 namespace sparsegs::bindings {
 namespace {
@@ -49,10 +52,42 @@ void in_place(const Parents& parents, py::array_t<double, py::array::c_style> va
   released([&] { Pass(parents.view, data, columns, interruptible(threads)); });
 }
 
+BlockSolver block_solver(const py::array& starts, const py::array& columns, const py::array& values,
+                         int threads) {
+  const SparseRows block{to_vector<std::int64_t>(starts), to_vector<std::int32_t>(columns),
+                         to_vector<double>(values)};
+  const auto is_column = [&](Index column) { return column >= 0 && column < starts.size() - 1; };
+  if (block.starts.empty() || block.starts.front() != 0 || block.starts.back() != values.size() ||
+      columns.size() != values.size() ||
+      !std::is_sorted(block.starts.begin(), block.starts.end()) ||
+      !std::all_of(block.columns.begin(), block.columns.end(), is_column)) {
+    throw std::invalid_argument("expected the arrays of a square matrix in compressed rows");
+  }
+  return released([&] { return BlockSolver(block, interruptible(threads)); });
+}
+
+Index solve(const BlockSolver& solver, py::array_t<double, py::array::c_style> values,
+            int threads) {
+  const Index columns = columns_of(values, solver.size());
+  double* data = values.mutable_data();
+  return released([&] { return solver.solve(data, columns, interruptible(threads)); });
+}
+
+py::tuple read_columns(const py::bytes& text, char separator, const std::vector<Index>& wanted,
+                       Index skip) {
+  const std::string_view view = text;
+  NamedColumns table = released([&] { return named_columns(view, separator, wanted, skip); });
+  return py::make_tuple(table.names, moved(std::move(table.codes)), moved(std::move(table.shapes)));
+}
+
 }  // namespace
 
 void bind_pedigree(py::module_& module) {
   module.attr("MOST_GENERATIONS") = kMostGenerations;
+  module.def("named_columns", &read_columns);
+  py::class_<BlockSolver>(module, "BlockSolver")
+      .def(py::init(&block_solver))
+      .def("solve", &solve, py::arg("values").noconvert(), py::arg("threads"));
   py::class_<Parents>(module, "Parents")
       .def(py::init<Array<std::int32_t>, Array<std::int32_t>>())
       .def("generations",

@@ -29,14 +29,13 @@ def run(args: Namespace) -> None:
     with importing():
         from ..data.quality import check_quality
         from ..io.output import write_table
-        from ..io.parents import listed_parents, read_parents
+        from ..io.pedigree import listed_parents, read_pedigree
         from ..io.results import is_result
         from ..plots.quality import write_quality_page
 
-    parents = read_parents(args.pedigree, args.family_ids) if args.pedigree else None
+    pedigree = read_pedigree(args.pedigree, family_ids=args.family_ids) if args.pedigree else None
     geno = load_genotypes(args, relationships=False)
-    if parents is None:
-        parents = listed_parents(args.genotypes, args.family_ids)
+    parents = pedigree or listed_parents(args.genotypes, args.family_ids)
     folder = Path(args.out)
     folder.mkdir(parents=True, exist_ok=True)
     kinds = {folder / name: kind for name, kind in _RESULTS.items()}

@@ -1,4 +1,4 @@
-"""Comparing the calls of pairs of individuals: duplicates, and parents with their offspring."""
+"""Comparing the calls of pairs of individuals, and finding duplicates."""
 
 from typing import NamedTuple
 
@@ -15,12 +15,6 @@ FEWEST_SHARED_CALLS = 40
 _SCREENED_INDIVIDUALS = 100_000
 _BLOCK_CALLS = 1 << 22
 _LOW_BITS = 0x55
-
-# Shares of the conflict rate of random pairs. A parent's full sib has about 0.5, and an offspring's
-# own full sib 0.25; true parents have only genotyping errors.
-_SURELY_TRUE, _POSSIBLY_TRUE = 0.1, 0.4
-_RANDOM_PAIRS = 300
-_FEWEST_EXPECTED_CONFLICTS = 4
 
 
 class Comparison(NamedTuple):
@@ -123,48 +117,3 @@ def _closest_earlier(geno: Genotypes, threads: int) -> np.ndarray:
         close = block[rows - start, best] * scales[rows] > 0.6
         partners[rows[close]] = best[close]
     return partners
-
-
-def check_parentage(individuals: Individuals, parents: pd.DataFrame) -> tuple[pd.DataFrame, float]:
-    """A verdict on each genotyped pair of offspring and parent, and the limit of the conflict rate.
-
-    Args:
-        individuals: At autosomal markers.
-        parents: The columns id, sire and dam.
-    """
-    geno = individuals.geno
-    pairs = parents.melt("id", ["sire", "dam"], "role", "parent", ignore_index=False).dropna()
-    pairs = pairs.sort_index(kind="stable").drop_duplicates()[["id", "parent", "role"]]
-    young, old = (
-        pd.Index(geno.samples).get_indexer(pairs[c].astype(str)) for c in ("id", "parent")
-    )
-    typed = (young >= 0) & (old >= 0)
-    pairs, young, old = pairs[typed].reset_index(drop=True), young[typed], old[typed]
-    shared, _, opposed = individuals.compare(young, old)
-    rates = opposed / shared.clip(1)
-
-    first, second = np.random.default_rng(0).integers(len(geno), size=(2, _RANDOM_PAIRS))
-    chance = individuals.compare(first[first != second], second[first != second])
-    unrelated = chance.opposed.sum() / max(chance.shared.sum(), 1)
-    enough = (shared >= FEWEST_SHARED_CALLS) & (shared * unrelated >= _FEWEST_EXPECTED_CONFLICTS)
-    # A line that was selfed after the cross is homozygous against each parent at many markers.
-    calls, mixed = individuals.counts()
-    frequencies = geno.means() / geno.ploidy
-    expected = np.mean(1 - frequencies**geno.ploidy - (1 - frequencies) ** geno.ploidy)
-    inbred = (mixed < 0.25 * expected * calls)[young]
-    limit = _conflict_limit(rates[enough & ~inbred], unrelated)
-    conflict = opposed > np.maximum(limit * shared, 1)
-    verdicts = np.select(
-        [~enough, ~conflict, inbred], ["too few calls", "consistent", "inbred"], "conflict"
-    )
-    table = pairs.assign(shared_calls=shared, conflicts=opposed, conflict_rate=rates)
-    return table.assign(verdict=verdicts), limit
-
-
-def _conflict_limit(rates: np.ndarray, unrelated: float) -> float:
-    """Well above the rates of the pairs that may be true, and at most halfway to random pairs."""
-    plausible = rates[rates < _POSSIBLY_TRUE * unrelated]
-    typical = float(np.median(plausible)) if len(plausible) else 0.0
-    deviation = 1.48 * float(np.median(np.abs(plausible - typical))) if len(plausible) else 0.0
-    limit = max(typical + 6 * deviation, 2 * typical, _SURELY_TRUE * unrelated)
-    return min(limit, (typical + unrelated) / 2)

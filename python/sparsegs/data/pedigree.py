@@ -55,12 +55,7 @@ class Pedigree:
                 f"ids, sires and dams must have one length; got {len(ids)}, {len(sires)} "
                 f"and {len(dams)}"
             )
-        cells = np.concatenate([np.asarray(column, object) for column in (ids, sires, dams)])
-        codes, distinct = pd.factorize(cells)
-        if (names := as_names(distinct)) is not distinct:  # 7 and "7" are one individual
-            recoded, names = pd.factorize(names)
-            codes = np.append(recoded, -1)[codes]
-        return cls.of_codes(names, codes.reshape(3, -1), ploidy)
+        return cls.of_codes(*coded(ids, sires, dams), ploidy)
 
     @classmethod
     def of_codes(cls, names: np.ndarray, rows: np.ndarray, ploidy: int = 2) -> "Pedigree":
@@ -248,6 +243,16 @@ class Pedigree:
         if "inbreeding" in vars(source):
             vars(self)["inbreeding"] = carry(source.inbreeding)
         return self
+
+
+def coded(*columns: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct names in the columns, and each cell's position among them, or -1 for a gap."""
+    cells = np.stack([np.asarray(column, object) for column in columns], axis=1)
+    codes, distinct = pd.factorize(cells.ravel())
+    if (names := as_names(distinct)) is not distinct:  # 7 and "7" are one individual
+        recoded, names = pd.factorize(names)
+        codes = np.append(recoded, -1)[codes]
+    return names, codes.reshape(cells.shape).T
 
 
 def as_names(labels: Any) -> np.ndarray:

@@ -10,14 +10,13 @@ import pandas as pd
 from .. import _core
 from ..runtime import blas
 from ..runtime.resources import require_memory, threads
+from .autosomes import autosomal_markers
 from .genotypes import Genotypes, as_genotypes
-from .linkage import spread
 from .markers import examples
-from .pairs import Individuals, check_parentage, find_duplicates
+from .pairs import Individuals, find_duplicates
+from .parentage import check_parentage, genotyped_parents
+from .pedigree import Pedigree
 
-_NOT_AUTOSOMES = frozenset({"x", "y", "xy", "z", "w", "m", "mt", "mito", "pt", "par1", "par2"})
-_SAMPLED_INDIVIDUALS = 400
-_MOST_CHROMOSOMES = 100
 _COMPONENTS = 10
 _KRYLOV_BLOCK, _KRYLOV_STEPS = 16, 9
 
@@ -35,7 +34,7 @@ class Quality:
             without parents.
         conflict_limit: The conflict rate above which a parent is rejected.
         explained: Each principal component's share of the variance.
-        notes: What could not be checked, and why.
+        notes: What could not be checked and why, and what was found in the pedigree.
     """
 
     individuals: pd.DataFrame
@@ -84,22 +83,28 @@ def _counted(what: str, names: Any) -> str:
 
 
 def check_quality(
-    X: Any, parents: pd.DataFrame | None = None, *, n_jobs: int | None = None
+    X: Any, parents: Pedigree | pd.DataFrame | None = None, *, n_jobs: int | None = None
 ) -> Quality:
     """Checks genotypes before a fit. Nothing is changed or dropped.
 
     Args:
         X: `Genotypes`, or an array or data frame of diploid allele counts.
-        parents: The columns id, sire and dam, with None or NaN for an unknown parent.
+        parents: A `Pedigree`, or the columns id, sire and dam with None or NaN for the unknown.
         n_jobs: Threads.
     """
     geno, count = as_genotypes(X), threads(n_jobs)
+    notes: list[str] = []
+    if isinstance(parents, Pedigree):
+        notes += parents.notes
+        if len(absent := geno.samples[parents.find(geno.samples) < 0]):
+            notes.append(_counted("genotyped individuals that the pedigree lacks", absent))
+        parents = genotyped_parents(parents, geno)
     if parents is not None and not {"id", "sire", "dam"} <= set(parents.columns):
         raise ValueError(
             f"parents needs the columns id, sire and dam; it has {list(parents.columns)}"
         )
     require_memory(len(geno) * geno.shape[1] / 2, "Checking the genotypes", "Take fewer at a time.")
-    autosomal = _autosomal(geno, parents, count)
+    autosomal = autosomal_markers(geno, parents, count)
     everywhere = Individuals(geno, count)
     on_autosomes = everywhere if autosomal.all() else Individuals(geno[:, autosomal], count)
     calls, mixed = on_autosomes.counts()
@@ -110,7 +115,6 @@ def check_quality(
         "call_rate": everywhere.counts()[0] / geno.shape[1],
         "heterozygosity": mixed / np.where(calls > 0, calls, np.nan),
     } | {f"pc{k}": column for k, column in enumerate(scores.T, 1)}
-    notes = []
     if not autosomal.all():
         names = list(dict.fromkeys(geno.marker_map.column("chromosomes")[~autosomal]))
         notes.append(f"not taken as autosomes: {np.sum(~autosomal):,} markers on {examples(names)}")
@@ -125,33 +129,6 @@ def check_quality(
     return Quality(
         pd.DataFrame(individuals), markers, duplicates, parentage, limit, explained, tuple(notes)
     )
-
-
-def _autosomal(geno: Genotypes, parents: pd.DataFrame | None, count: int) -> np.ndarray:
-    """Which markers are on autosomes: by their chromosome's name, and by calls if X is a number."""
-    codes, names = pd.factorize(geno.marker_map.column("chromosomes"))
-    autosomes = np.array([name.lower().removeprefix("chr") not in _NOT_AUTOSOMES for name in names])
-    sizes = np.bincount(codes)
-    groups = [np.arange(len(geno))]
-    if parents is not None:
-        listed = (parents[role].dropna().astype(str) for role in ("sire", "dam"))
-        groups += [np.flatnonzero(pd.Index(geno.samples).isin(names)) for names in listed]
-    tested = np.flatnonzero(autosomes & (sizes >= 30))
-    for rows in groups if 2 < len(tested) <= _MOST_CHROMOSOMES and geno.ploidy == 2 else ():
-        some = geno[rows[spread(len(rows), _SAMPLED_INDIVIDUALS)]]
-        if len(some) >= 5:
-            autosomes[tested[_hemizygous(some, codes, tested, count)]] = False
-    return autosomes[codes] if autosomes.any() else np.ones(len(codes), bool)
-
-
-def _hemizygous(geno: Genotypes, codes: np.ndarray, tested: np.ndarray, count: int) -> np.ndarray:
-    """Whether far more individuals lack heterozygous calls on a chromosome than on the others."""
-    counts = np.array([Individuals(geno[:, codes == k], count).counts() for k in tested])
-    calls, mixed = counts[:, 0], counts[:, 1]
-    own = mixed.sum(axis=0) / calls.sum(axis=0).clip(1)
-    # The part that X shares with Y leaves a male a few.
-    lacking = np.mean(mixed < 0.15 * own * calls, axis=1)
-    return lacking > 0.25 + 2 * np.median(lacking)
 
 
 def _marker_table(geno: Genotypes, autosomal: np.ndarray) -> pd.DataFrame:

@@ -194,7 +194,7 @@ def find_layout(
         is_value: Tells the cells of a row from those of a header.
         headings: As `word` gives them; a line that has one and is not a row is the header.
     """
-    separator, width = _choose_separator([line for _, line in sample])
+    separator, width = choose_separator([line for _, line in sample])
     table = [(number, split(line, separator)) for number, line in sample]
     table = [(number, cells) for number, cells in table if any(cells)]
     full = [(number, cells) for number, cells in table if _fills(cells, width)]
@@ -266,7 +266,7 @@ def first_lines(stream: IO[bytes], most: int = _SAMPLE_LINES) -> list[tuple[int,
     return sample
 
 
-def _choose_separator(lines: list[str]) -> tuple[str, int]:
+def choose_separator(lines: list[str]) -> tuple[str, int]:
     """The separator that cuts most lines into the same number of cells, and that number."""
     voters = [line for line in lines if not line.startswith("#")] or lines
     best = (0, WHITESPACE, 1)
