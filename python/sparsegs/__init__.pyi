@@ -21,6 +21,7 @@ from .io.phenotypes import join as join
 from .io.phenotypes import read_phenotypes as read_phenotypes
 from .io.plink import write_bed as write_bed
 from .io.relationships import read_relationships as read_relationships
+from .models.crosses import rank_crosses as rank_crosses
 from .models.estimators import GBLUP as GBLUP
 from .models.estimators import ExtendedSparseNet as ExtendedSparseNet
 from .models.estimators import MarkerEffectModel as MarkerEffectModel
@@ -28,6 +29,8 @@ from .models.estimators import MixedSparseNet as MixedSparseNet
 from .models.estimators import SparseNet as SparseNet
 from .models.estimators import load_model as load_model
 from .models.evaluation import evaluate as evaluate
+from .models.hybrids import hybrids as hybrids
+from .models.hybrids import predict_hybrids as predict_hybrids
 from .plots.report import write_report as write_report
 from .runtime.tasks import cluster as cluster
 from .selection.architecture import search_architecture as search_architecture

@@ -20,6 +20,7 @@ COMMANDS = {
     "demo": "simulate, fit, validate and report; needs no files",
     "fit": "fit a model to genotypes and phenotypes",
     "predict": "predict and rank candidates with a fitted model",
+    "crosses": "rank pairs of parents by their hybrid and their progeny",
     "cv": "cross-validate a model beside GBLUP, and write a report",
     "qc": "check genotypes: call rates, duplicates, frequencies, structure and parentage",
     "convert": "write genotypes of any format as a PLINK .bed file set",

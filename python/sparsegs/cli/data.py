@@ -42,6 +42,7 @@ def add_phenotype_arguments(parser: ArgumentParser) -> None:
         **LIST,
     )
     add("--random", metavar="A,B", help="independent random effects, such as litters", **LIST)
+    add("--parents", metavar="A,B", help="the records are of crosses of the GENOTYPES", **LIST)
     add("--weights", metavar="COLUMN", help="weights of records, inverse to their error variance")
     add("--pedigree", metavar="FILE", help="id, sire and dam; GENOTYPES may then be left out")
     add("--base", metavar="COLUMN=VALUE", help="the group whose mean breeding value is 0")
@@ -62,14 +63,24 @@ def load_traits(
     ``labels`` are further columns, such as folds or groups, that are kept as text.
     """
     from ..models.evaluation import zeros_settled
+    from ..models.hybrids import recorded_crosses
     from ..models.traits import Columns, traits_of
 
     X = load_genotypes(args)
     columns = Columns(
-        args.trait, args.covariates, args.factors, args.random, args.weights, labels, base=args.base
+        args.trait,
+        args.covariates,
+        args.factors,
+        args.random,
+        args.weights,
+        labels,
+        base=args.base,
+        parents=args.parents,
     )
-    table = _read_table(args, args.phenotypes, X, columns, pedigree)
-    if (
+    table = read_table(args, args.phenotypes, X, columns, pedigree)
+    if args.parents:
+        X = recorded_crosses(table, X, args.parents, say)
+    elif (
         hasattr(X, "markers")
         and not table.index.isin(X.samples).any()
         and table.index.isin(X.markers).any()
@@ -101,8 +112,8 @@ def load_covariates(
     from ..models.traits import Columns
 
     candidates = pd.DataFrame(index=samples)
-    columns = Columns((), factors=factors, numbers=numbers)
-    table = _read_table(args, path, candidates, columns)
+    columns = Columns((), factors=factors, numbers=numbers, parents=args.parents)
+    table = read_table(args, path, candidates, columns)
     headings = table.attrs["headings"]
     table = table[[*headings.values()]].set_axis([*headings], axis=1)
     rows, _ = match_records(candidates, table.index)
@@ -114,9 +125,10 @@ def load_covariates(
     return table.set_axis(samples)
 
 
-def _read_table(
+def read_table(
     args: Namespace, path: str, X: Any, columns: Columns, pedigree: Any = None
 ) -> pd.DataFrame:
+    """Reads the `columns` with the table options, and says what was recoded."""
     from ..models.traits import read_records
 
     options = {name: getattr(args, name) for name in ("id", "missing", "decimal", "sheet")}

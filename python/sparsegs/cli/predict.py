@@ -1,10 +1,11 @@
 """``sparsegs predict``."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from . import data, genotypes, importing, say
+from . import data, genotypes, hybrids, importing, say
 from .options import positive
 from .outputs import check_outputs
 
@@ -21,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--no-reliability", action="store_true", help="save the time that reliabilities take")
     add("--no-impute", action="store_true", help="let missing calls stand at the training mean")
     add("--threads", type=positive, metavar="N", help="default: all allowed")
+    hybrids.add_arguments(parser)
     data.add_table_arguments(parser)
 
 
@@ -30,8 +32,9 @@ def run(args: argparse.Namespace) -> None:
 
         from ..io.output import write_table
         from ..models.files import read_model
+        from ..models.hybrids import predict_hybrids
 
-    inputs = [args.model, *data.input_files(args), *filter(None, [args.covariates])]
+    inputs = [args.model, *data.input_files(args), *filter(None, [args.covariates, args.crosses])]
     check_outputs([(Path(args.out), "predictions")], inputs, args.force)
     model = read_model(args.model)
     model.parameters["n_jobs"] = args.threads  # the model may come from another machine
@@ -41,10 +44,14 @@ def run(args: argparse.Namespace) -> None:
         if args.pedigree and not hasattr(model, "pedigree_"):
             raise ValueError(f"--pedigree was given, but {args.model} was fitted without one")
         pedigree = genotypes.load_pedigree(args)
-        X = _candidates(model, args) if args.genotypes or not pedigree else pedigree.names
-        table = model.values(
-            X,
-            _covariates(model, X, args),
+        X = candidates_for(model, args) if args.genotypes or not pedigree else pedigree.names
+        crosses = hybrids.listed_crosses(args)
+        values = partial(model.values, X)
+        if crosses is not None:
+            pairs = crosses["first"], crosses["second"]
+            values = partial(predict_hybrids, model, X, *pairs, names=crosses.index)
+        table = values(
+            _covariates(model, X if crosses is None else crosses, args),
             reliability=not args.no_reliability,
             lower_is_better=args.lower_is_better,
             pedigree=pedigree,
@@ -55,7 +62,8 @@ def run(args: argparse.Namespace) -> None:
     say(f"wrote {len(table):,} predictions to {args.out}")
 
 
-def _candidates(model: Any, args: argparse.Namespace) -> Any:
+def candidates_for(model: Any, args: argparse.Namespace) -> Any:
+    """The genotypes or relationships of the arguments, ready for the model."""
     from ..data.genotypes import Genotypes
 
     if args.genotypes and hasattr(model, "pedigree_") and not model.n_features_in_:

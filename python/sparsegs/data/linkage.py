@@ -117,6 +117,13 @@ class Panel:
         ordered = self.map_order is None or _is_order(self.map_order, len(self))
         return self.calls.shape[1:] == (width,) and self.individuals > 1 and ordered
 
+    def genotypes(self) -> Genotypes:
+        """Its individuals."""
+        if self.calls.dtype == np.uint8:
+            return Genotypes.from_packed(self.calls, self.individuals)
+        counts = self.calls.T * np.float32(self.ploidy / _DOSAGE_STEPS)
+        return Genotypes.from_dosages(np.where(counts < 0, np.nan, counts), None, None, self.ploidy)
+
     def centred(self, markers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The markers' means, and their deviations (markers, individuals) with 0 for no call.
 

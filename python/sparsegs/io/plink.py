@@ -14,6 +14,7 @@ from ..data.markers import MarkerMap
 from ..runtime.extras import import_extra
 from ..runtime.resources import require_memory
 from .contents import Contents, by_marker
+from .numbers import to_numbers
 from .output import atomic_write
 from .paths import FILE_SETS, PathLike
 from .rows import NOTES, Dialect, read_rows
@@ -147,6 +148,18 @@ def read_map(path: Path) -> MarkerMap:
     """The markers of a .map file, or of a .bim that stands in for one."""
     columns = _read_columns(path, (), _MAP_COLUMNS | {6: _BIM_COLUMNS[6]}, ["ID", "CHROM"], [])
     return MarkerMap(len(columns["ID"]), columns["ID"], columns["CHROM"], columns["POS"])
+
+
+def read_marker_places(path: Path) -> dict[str, Any]:
+    """The marker, chromosome, cm and bp of a .bim, .pvar or .map. What it leaves open is 0."""
+    layouts = _BIM_COLUMNS | _MAP_COLUMNS
+    columns = _read_columns(path, ("#CHROM",), layouts, ["ID", "CHROM"], ["CM"])
+    texts = np.array(columns.get("CM") or ["0"] * len(columns["ID"]), object)
+    cm = to_numbers(np.where(texts == ".", "0", texts), ".")
+    if np.isnan(cm).any():
+        j = np.isnan(cm).argmax()
+        raise ValueError(f"{path}: marker {columns['ID'][j]!r} lies at {texts[j]!r} cM")
+    return {"marker": columns["ID"], "chromosome": columns["CHROM"], "cm": cm, "bp": columns["POS"]}
 
 
 def _read_columns(

@@ -11,9 +11,12 @@ from .text import first_lines, numbered_lines, open_bytes, split
 _VALUES = "prediction|breeding_value|reliability|rank|call_rate|inbreeding|index"
 # The headings of each kind of table, joined by tabs.
 _HEADERS = {
-    "predictions": rf"id(?=.*\t(prediction|rank))(\t({_VALUES})(_[^\t]+)?)+",
+    "predictions": rf"id(?=.*\t(prediction|rank))(\tparent\tother_parent)?"
+    rf"(\t({_VALUES})(_[^\t]+)?)+",
     "marker effects": r"marker(\t(chromosome|position|\w+_allele))*\tmean_count(\teffect[^\t]*)+"
     r"(\tprobability)?(\twindow)?",
+    "crosses": r"parent\tother_parent\tperformance\tmean\t.*inbreeding\trank",
+    "combining abilities": r"ability\tparent\tother_parent\tgroup\tcrosses\tvalue",
     "windows": r"window\tmarker\t(.*\t)?markers\tshare\tprobability",
     "fixed effects": r"(trait\t)?covariate\tlevel(\t(effect|records|error)[^\t]*)+",
     "variance components": r"term\ttrait\tother_trait\tvalue\terror\tshare",

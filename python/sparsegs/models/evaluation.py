@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.genotypes import Genotypes
+from ..data.hybrids import Hybrids
 from ..data.matrices import is_relationships, labelled_relationships
 from ..data.pedigree import Pedigree
 from ..io.formats import read_source
@@ -18,6 +19,7 @@ from ..io.text import ID_WORDS, word
 from ..mixed.reuse import reusing_kernels
 from ..runtime.tasks import spread
 from .catalogue import configured, for_relationships, options_of
+from .hybrids import by_cross, describe_crosses, recorded_crosses
 from .inputs import model_arguments
 from .model import Model
 from .options import Options
@@ -41,6 +43,7 @@ def evaluate(
     random: Names = (),
     weights: str | int | None = None,
     base: str | None = None,
+    parents: Names = (),
     **options: Any,
 ) -> Any:
     """Fit a model to the records, which are joined to the genotypes by identifier.
@@ -58,6 +61,7 @@ def evaluate(
         random: Independent random effects, named like the factors.
         weights: A column; a record's residual variance is proportional to 1 / weight.
         base: "COLUMN=VALUE" names the group whose mean breeding value is 0.
+        parents: Two columns. The records are then of crosses, and `genotypes` their parents'.
         options: Any other option of ``sparsegs fit`` on reading or on the model, such as
             `variances`, `variances_from`, `keep_outliers`, `missing` or `seed`; or any parameter
             of the estimator.
@@ -80,7 +84,9 @@ def evaluate(
         raise ValueError(f"{min(unused)!r} is no option of {chosen.kind}")
     chosen = for_relationships(chosen) if isinstance(X, pd.DataFrame) else chosen
     roles = _listed(trait), _listed(covariates), _listed(factors), _listed(random)
-    columns = Columns(*roles, None if weights is None else str(weights), base=base)
+    columns = Columns(
+        *roles, None if weights is None else str(weights), base=base, parents=_listed(parents)
+    )
     pedigree = getattr(chosen, "pedigree", None)
     missing = _listed(reading.get("missing", ()))
     if isinstance(records, pd.DataFrame):
@@ -88,6 +94,8 @@ def evaluate(
     else:
         table = read_records(records, X, columns, pedigree, **reading)
     notes = list(table.attrs.get("notes", ()))
+    if columns.parents:
+        X = recorded_crosses(table, X, columns.parents, notes.append)
     traits = traits_of(
         table,
         X,
@@ -132,6 +140,8 @@ def _fit(shared: tuple[Options, Any], trait: Trait) -> Model:
     model.trait_ = trait.name
     if trait.base is not None:
         model.set_base(X, trait.base)
+    if isinstance(X, Hybrids):
+        describe_crosses(model, X, trait.observations.rows)
     return model
 
 
@@ -167,6 +177,8 @@ def _indexed(
 ) -> pd.DataFrame:
     """The frame indexed by identifier, with the `missing` codes of its traits as NaN."""
     named = [name for name in frame if word(str(name)) in ID_WORDS]
+    if columns.parents and id is None:
+        frame = by_cross(frame, columns.parents, named=False)
     if id is None and frame.index.name is None and frame.index.inferred_type == "integer":
         if len(named) != 1:
             raise ValueError("index the records by identifier, or name that column with id=")
@@ -175,6 +187,7 @@ def _indexed(
         if id not in frame:
             raise ValueError(f"the records have no column {id!r}")
         frame = frame.set_index(id, drop=False)
+        frame = by_cross(frame, columns.parents, named=True) if columns.parents else frame
     frame = frame[frame.index.notna()]
     codes = pd.to_numeric(pd.Series(missing), errors="coerce").dropna().tolist()
     recoded = {

@@ -42,7 +42,9 @@ CLASSES = (
 def save_model(model: Model, path: str | os.PathLike[str]) -> None:
     """Writes the model; for its owner only if it holds training individuals."""
     private = model.holds_individuals()
-    model = replace(model, notes_=[], outliers_=model.outliers_ if private else None)
+    model = replace(
+        model, notes_=[], abilities_=None, outliers_=model.outliers_ if private else None
+    )
     model.linkage = model.settled_linkage()
     write_file(model, CLASSES, path, private)
 

@@ -49,6 +49,8 @@ class Model:
         n_ungenotyped_: How many of the records are of individuals without genotypes.
         n_copies_, n_outliers_: How many rows were left out as copies, and as gross outliers.
         outliers_: The id and the value of each outlier. Files that name no individual lack it.
+        of_crosses_: Whether the records were of crosses, known by their parents' genotypes.
+        abilities_: The combining abilities of those parents and crosses. Files lack them.
         notes_: How `evaluate` read and joined the records. Files lack them.
         linkage: What missing calls are imputed from; without it they stand at the training mean.
         lowest_code: The number for no copies in the arrays that it imputes.
@@ -74,6 +76,8 @@ class Model:
     relationship_files_: list[str] = field(default_factory=list)
     search_trace_: pd.DataFrame | None = None
     notes_: list[str] = field(default_factory=list)
+    of_crosses_: bool = False
+    abilities_: pd.DataFrame | None = None
     linkage: Panel | Sketch | PendingSketch | None = None
     lowest_code: float = 0.0
     base_: float = 0.0

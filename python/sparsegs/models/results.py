@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.arrays import Candidates
+from ..data.hybrids import Hybrids
 from ..data.markers import examples
 from ..data.pedigree import Pedigree
 from ..io.output import write_table
@@ -27,6 +28,7 @@ RESULTS = {
     "fixed_effects": "fixed effects",
     "components": "variance components",
     "values": "predictions",
+    "abilities": "combining abilities",
 }
 """Each option of `fit` that names a result, and the kind of file that `is_result` knows it as."""
 
@@ -113,6 +115,8 @@ def check_results(kinds: Mapping[str, Any], options: Options, X: Any) -> None:
         raise ValueError("--share, --effects and --windows need genotypes, not relationships")
     if {"share", "effects", "windows"} & set(kinds) and X is None:
         raise ValueError("--share, --effects and --windows need genotypes, not a pedigree alone")
+    if "abilities" in kinds and not isinstance(X, Hybrids):
+        raise ValueError("--abilities needs records of crosses, and --parents")
     if "windows" in kinds and options.kind != "MixedSparseNet":
         raise ValueError("--windows needs --model mixed, whose marker mixture they come from")
     if "components" in kinds and not options.has_background:
@@ -136,5 +140,7 @@ def write_result(kind: str, model: Any, X: Any, path: Path) -> None:
             write_table(model.fixed_effects(), path)
         case "components":
             write_table(model.components(), path)
+        case "abilities":
+            write_table(model.abilities_, path)
         case "values":
             write_table(value_table(model, X, ungenotyped=True), path)

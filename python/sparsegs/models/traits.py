@@ -1,7 +1,7 @@
 """From a table of records to each trait's observations, joined to the genotypes by identifier."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,6 +15,7 @@ from ..data.pedigree import Pedigree, as_names
 from ..data.training import Observations
 from ..io.paths import PathLike
 from ..io.phenotypes import match_records, read_phenotypes
+from .hybrids import by_cross
 
 Log: TypeAlias = Callable[[str], None]
 """Is told what was read, joined and left out."""
@@ -31,6 +32,7 @@ class Columns:
     weights: str | None = None
     labels: Sequence[str] = ()
     numbers: Sequence[str] = ()
+    parents: Sequence[str] = ()
     base: str | None = None  # COLUMN=VALUE
 
     @property
@@ -54,7 +56,15 @@ class Trait:
 def read_records(
     path: PathLike, X: Any, columns: Columns, pedigree: Pedigree | None = None, **reading: Any
 ) -> pd.DataFrame:
-    """Reads the `columns`, and the parts of their interactions. See `read_phenotypes`."""
+    """Reads the `columns`, and the parts of their interactions. See `read_phenotypes`.
+
+    With parents, the rows are indexed by cross.
+    """
+    if parents := columns.parents:
+        with_parents = replace(columns, parents=(), labels=[*columns.labels, *parents])
+        key = reading.pop("id", None)
+        table = read_records(path, None, with_parents, id=key or parents[0], **reading)
+        return by_cross(table, parents, key is not None)
     if pedigree is not None:  # it shows better than the genotypes which column identifies
         X = pd.DataFrame(index=pd.Index(pedigree.names, dtype=object))
     levels = [*columns.factors, *columns.random, *columns.labels, *columns.base_column]
