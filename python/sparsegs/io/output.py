@@ -1,10 +1,12 @@
 """Writing results: never over an input, never half-written, never as a spreadsheet formula."""
 
+import gzip
+import math
 import os
 import re
 import stat
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _BUFFER_BYTES = 1 << 20
+_BLOCK_ROWS = 1 << 15
 # A lone sign and a signed number are harmless; anything else that starts so may be evaluated.
 _FORMULA = re.compile(r"(?![+-]?\d*\.?\d*\Z)\s*[=+\-@]|[\t\r]")
 
@@ -73,17 +76,27 @@ def write_table(frame: "pd.DataFrame", path: PathLike) -> None:
         if suffix == ".xlsx":
             _write_workbook(frame, file)
             return
-        for j, dtype in enumerate(frame.dtypes):
-            if dtype.kind not in "biuf":
-                frame.isetitem(j, frame.iloc[:, j].map(_as_text).array)
-        frame.rename(columns=_as_text).to_csv(
-            file,
-            sep="\t" if suffix == ".tsv" else ",",
-            index=False,
-            na_rep="NA",
-            float_format="%.10g",
-            compression="gzip" if suffix == ".gz" else None,
-        )
+        frame, separator = frame.rename(columns=_as_text), "\t" if suffix == ".tsv" else ","
+        with gzip.GzipFile("", "wb", 6, file) if suffix == ".gz" else nullcontext(file) as stream:
+            for start in range(0, max(len(frame), 1), _BLOCK_ROWS):
+                rows = _formatted(frame[start : start + _BLOCK_ROWS].copy())
+                text = rows.to_csv(sep=separator, index=False, header=not start, na_rep="NA")
+                stream.write(text.encode())
+
+
+def _formatted(frame: "pd.DataFrame") -> "pd.DataFrame":
+    """With floats as text, which pandas writes several times as fast, and formulas escaped."""
+    import pandas as pd
+
+    for j, dtype in enumerate(frame.dtypes):
+        column = frame.iloc[:, j]
+        if dtype.kind == "f":
+            numbers = column.to_numpy(float, na_value=math.nan).tolist()
+            texts = [f"{number:.10g}" if number == number else "NA" for number in numbers]
+            frame.isetitem(j, pd.Series(texts, dtype=object).array)
+        elif dtype.kind not in "biu" and any(_as_text(c) is not c for c in column.unique()):
+            frame.isetitem(j, column.map(_as_text).array)
+    return frame
 
 
 def unescape(text: str) -> str:
