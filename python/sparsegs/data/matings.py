@@ -84,18 +84,6 @@ class Matings:
         )
         return left.T @ (right if weights is None else right * weights[:, None].astype(rows.dtype))
 
-    def centred_products(self, centres: Floats, scales: np.ndarray) -> tuple[Floats, Floats]:
-        """The dot products (r, c) of scaled deviations from `centres`, and each parent's own."""
-        between = np.zeros((len(self.first), len(self.second)))
-        own = np.zeros(len(self.genotypes))
-        for markers in self.blocks(np.flatnonzero(scales)):
-            codes = self.counts(markers)
-            codes -= centres[markers, None].astype(np.float32)
-            codes *= scales[markers, None].astype(np.float32)
-            between += self.products(codes)
-            own += np.einsum("ij,ij->j", codes, codes)
-        return between, own
-
 
 def filled_counts(genotypes: Genotypes, markers: Indices, means: Floats) -> np.ndarray:
     """The counts (markers, individuals) as float32, with the `means` (p,) for missing calls."""

@@ -1,4 +1,4 @@
-"""The variance of the breeding values among the progeny of every cross, and their inbreeding.
+"""The variance of the breeding values among the progeny of every cross.
 
 Crossovers follow Haldane's map. The strand that a gamete copies is then a Markov chain along a
 chromosome, and its signs at two markers d Morgans apart have the correlation ``R = exp(-2 d)``.
@@ -48,13 +48,6 @@ def progeny_variances(
         links.append(np.zeros(len(loose)))
         variances = variances + share * _between_parents(matings, effects, order, np.hstack(links))
     return variances.astype(np.float64) * unit**2
-
-
-def inbreeding(matings: Matings) -> Floats:
-    """The parents' genomic coancestry (r, c), at the allele frequencies of the `matings`' means."""
-    means = matings.means
-    spread = means * (matings.genotypes.ploidy - means)
-    return matings.centred_products(means, 1.0 * (spread > 0))[0] / (spread.sum() or 1)
 
 
 def _links(morgans: Floats) -> Floats:

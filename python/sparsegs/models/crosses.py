@@ -14,7 +14,7 @@ from ..data.genotypes import Genotypes
 from ..data.linkage import FEWEST_INDIVIDUALS, Panel, spread
 from ..data.markers import examples
 from ..data.matings import Matings
-from ..data.progeny import PROGENY, inbreeding, progeny_variances
+from ..data.progeny import PROGENY, progeny_variances
 from ..io.formats import read_genotypes
 from ..io.genetic_map import listed_map, read_genetic_map
 from ..runtime import blas
@@ -24,7 +24,7 @@ from ..runtime.resources import require_memory, threads
 from .hybrids import combining_abilities, matings_of, prepared_parents, rows_of
 from .missing import is_rankable
 from .model import Model
-from .performance import expected_performance
+from .performance import expected_performance, inbreeding
 
 CRITERIA = ("usefulness", "performance", "mean")
 
@@ -110,7 +110,7 @@ def rank_crosses(
             columns["usefulness"] = columns["mean"] + gain * columns["spread"]
             kept = f"usefulness is the mean of the best {100 * selected:g}% of them"
             notes[:0] = [str(genetic_map), f"spread: among {_PROGENY_WORDS[progeny]}; {kept}"]
-        columns["inbreeding"] = inbreeding(matings)
+        columns["inbreeding"] = inbreeding(matings, count)
     if max_inbreeding is not None:
         least = columns["inbreeding"][pairs].min()
         if not (pairs := pairs & (columns["inbreeding"] <= max_inbreeding)).any():

@@ -4,15 +4,19 @@ Each part of a model is a sum over the two parents, or a function of a few dot p
 """
 
 import warnings
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 
 from ..data.arrays import Floats
 from ..data.calls import Calls
+from ..data.genotypes import Genotypes
+from ..data.markers import MarkerMap
 from ..data.matings import Matings
 from ..mixed.algebra import precision, ranges
-from ..mixed.codes import encode
+from ..mixed.codes import Codes, encode
+from ..mixed.encoding import Encoding
 from ..mixed.predictors import Component, MarkerPredictor, gaussian_kernel
 from ..runtime.blas import map_on_threads
 from ..sparse.networks import Branch
@@ -45,6 +49,14 @@ def expected_performance(model: Model, matings: Matings, threads: int) -> Floats
         dominant = sum(map(crosses.dominance_network, others))
         return model.network_.intercept + crosses.network(first, lowest) + dominant
     return model.phenotype_mean_ + crosses.linear(model.allele_effects(), matings.means)
+
+
+def inbreeding(matings: Matings, threads: int) -> Floats:
+    """The parents' genomic coancestry (r, c), at the allele frequencies of the `matings`' means."""
+    means, ploidy = matings.means, matings.genotypes.ploidy
+    spread = means * (ploidy - means)
+    plain = Encoding(False, np.sign(spread), means / ploidy, means, ploidy, float(spread.sum()))
+    return _between_parents(matings, plain, threads)
 
 
 def lowest_code_of(model: Model) -> float:
@@ -138,7 +150,8 @@ class _Crosses:
         """
         matings, encoding = self._matings, predictor.encodings[place]
         scales = encoding.multipliers / np.sqrt(encoding.mean_square)
-        between, own = matings.centred_products(encoding.centres, scales)
+        codes = _codes(matings.genotypes, encoding, self._threads)
+        own, between = codes.diagonal(), _between_parents(matings, encoding, self._threads)
         offspring = (matings.sums(own) + 2 * between) / 4
         if self._segregate:
             offspring += matings.sums(matings.mendelian_variances(scales))
@@ -148,7 +161,9 @@ class _Crosses:
             total += linear * np.exp(-part.fading * offspring / 2)
         if predictor.reference is None:
             return total
-        block, theirs = self._relationships(predictor, place)
+        reference = encode(predictor.reference, encoding, self._threads)
+        theirs = reference.diagonal()
+        block = codes.relationships(reference, precision(len(theirs)))
         for part in (part for part in parts if part.dual is not None):
             rate, dual = part.rate, np.asarray(part.dual)
             roots = gaussian_kernel(block, own, theirs, rate / 2, self._threads)
@@ -159,16 +174,23 @@ class _Crosses:
                 total -= matings.sums(slopes) / 2 * np.exp(-rate * offspring / 2)
         return total
 
-    def _relationships(self, predictor: MarkerPredictor, place: int) -> tuple[np.ndarray, Floats]:
-        """The parents' relationships with the reference individuals, and those ones' own."""
-        assert predictor.reference is not None
-        genotypes, encoding = self._matings.genotypes, predictor.encodings[place]
-        values = genotypes.dosages if genotypes.packed is None else genotypes.packed
-        calls = Calls(np.asarray(values), len(genotypes), genotypes.ploidy)
-        reference = encode(predictor.reference, encoding, self._threads)
-        theirs = reference.diagonal()
-        codes = encode(calls, encoding, self._threads)
-        return codes.relationships(reference, precision(len(theirs))), theirs
+
+def _codes(genotypes: Genotypes, encoding: Encoding, threads: int) -> Codes:
+    values = genotypes.dosages if genotypes.packed is None else genotypes.packed
+    return encode(Calls(np.asarray(values), len(genotypes), genotypes.ploidy), encoding, threads)
+
+
+def _between_parents(matings: Matings, encoding: Encoding, threads: int) -> Floats:
+    """The relationships (r, c). Markers of weight 0 are taken out: the parents may vary there."""
+    used = np.flatnonzero(encoding.multipliers)
+    if not len(used):
+        return np.zeros((len(matings.first), len(matings.second)))
+    arrays = ("multipliers", "frequencies", "centres")
+    encoding = replace(encoding, **{name: getattr(encoding, name)[used] for name in arrays})
+    genotypes = matings.genotypes.recode(used, False, MarkerMap(len(used)))
+    codes = _codes(genotypes, encoding, threads)
+    others = None if np.array_equal(matings.first, matings.second) else codes.take(matings.second)
+    return codes.take(matings.first).relationships(others, np.float64)
 
 
 def _output(branch: Branch, first_sums: Floats) -> Floats:
