@@ -78,6 +78,21 @@ def test_heterozygous_parents_give_the_mean_prediction_of_their_offspring(model,
     assert_allclose(listed["prediction"], table["performance"], atol=2e-3)
 
 
+def test_a_pedigree_and_a_base_count_in_the_mean():
+    herd = sg.simulate(300, 200, population="herd", sires=5)
+    records = herd.records.assign(y=herd.phenotypes)
+    pedigree, X = (
+        sg.Pedigree.of(records.index, records["sire"], records["dam"]),
+        herd.genotypes[-150:],
+    )
+    model = sg.evaluate(records, X, trait="y", model="gblup", pedigree=pedigree, base="sex=F")
+    table = sg.rank_crosses(model, X[:6])
+    values = model.values(X[:6]).set_index("id")
+    parents = (values.loc[table["parent"]] + values.loc[table["other_parent"]].to_numpy()) / 2
+    assert_allclose(table["mean"], parents["breeding_value"], atol=1e-4)
+    assert_allclose(table["performance"], parents["prediction"], atol=1e-4)
+
+
 def simulated(table, haplotypes, model, kind, count):
     effects, rng = model.marker_effects()["effect"].to_numpy(), np.random.default_rng(0)
     pairs = haplotypes[np.column_stack([*rows(table)])]

@@ -79,7 +79,7 @@ def load_traits(
     )
     table = read_table(args, args.phenotypes, X, columns, pedigree)
     if args.parents:
-        X = recorded_crosses(table, X, args.parents, say)
+        X = recorded_crosses(table, X, args.parents, pedigree, say)
     elif (
         hasattr(X, "markers")
         and not table.index.isin(X.samples).any()

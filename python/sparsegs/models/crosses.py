@@ -24,7 +24,7 @@ from ..runtime.resources import require_memory, threads
 from .hybrids import combining_abilities, matings_of, prepared_parents, rows_of
 from .missing import is_rankable
 from .model import Model
-from .performance import expected_performance, inbreeding
+from .performance import expected_performance, inbreeding, progeny_means
 
 CRITERIA = ("usefulness", "performance", "mean")
 
@@ -96,14 +96,13 @@ def rank_crosses(
     with shown("Ranking crosses"), blas.at_most(count):
         with stage("performance"):
             columns = {"performance": expected_performance(model, matings, count)}
-        effects = model.allele_effects()
-        columns["mean"] = matings.sums(matings.values(effects)) / 2 - matings.means @ effects
+        columns["mean"] = progeny_means(model, matings)
         if genetic_map is not None:
             progeny = progeny or ("dh" if matings.heterozygosity() < 0.5 else "f1")
             population = _population(model, done.X, matings, notes)
             with stage("spread"):
                 variances = progeny_variances(
-                    matings, effects, genetic_map, progeny, population, count
+                    matings, model.allele_effects(), genetic_map, progeny, population, count
                 )
             gain = _intensity(selected) * (-1 if lower_is_better else 1)
             columns["spread"] = np.sqrt(variances)

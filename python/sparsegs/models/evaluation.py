@@ -95,7 +95,7 @@ def evaluate(
         table = read_records(records, X, columns, pedigree, **reading)
     notes = list(table.attrs.get("notes", ()))
     if columns.parents:
-        X = recorded_crosses(table, X, columns.parents, notes.append)
+        X = recorded_crosses(table, X, columns.parents, pedigree, notes.append)
     traits = traits_of(
         table,
         X,

@@ -18,6 +18,7 @@ from ..data.matings import Matings
 from ..io.phenotypes import match_records
 from ..runtime.resources import threads
 from .model import Model
+from .pedigree_model import PedigreeModel
 from .performance import expected_performance, lowest_code_of
 
 
@@ -70,11 +71,13 @@ def parent_pairs(table: pd.DataFrame, parents: Sequence[str]) -> pd.DataFrame:
 
 
 def recorded_crosses(
-    table: pd.DataFrame, X: Any, parents: Sequence[str], log: Callable[[str], None]
+    table: pd.DataFrame, X: Any, parents: Sequence[str], pedigree: Any, log: Callable[[str], None]
 ) -> Hybrids:
     """The genotypes of the crosses in a table from `by_cross` whose parents are both in X."""
     if not isinstance(X, Genotypes):
         raise ValueError("--parents needs the parents' genotypes, not relationships")
+    if pedigree is not None:
+        raise ValueError("--parents and --pedigree exclude each other")
     pairs = parent_pairs(table, parents)
     labels = pairs.to_numpy().ravel()
     found = _find(X, labels) >= 0
@@ -162,6 +165,8 @@ def predict_hybrids(
         covariates, options: As for the model's `values`.
     """
     model = getattr(model, "model_", model)
+    if isinstance(model, PedigreeModel):
+        raise ValueError("a model with a pedigree predicts matings with sparsegs crosses")
     done = prepared_parents(model, genotypes)
     rows = _pairs_of(done.X, first, second)
     sides = [np.unique(side, return_inverse=True) for side in rows]

@@ -24,6 +24,7 @@ from .marker_effects import EffectsModel
 from .mixed_model import BlendedModel, MixedModel
 from .model import Model
 from .network_model import NetworkModel
+from .pedigree_model import PedigreeModel
 
 _BLOCK_VALUES = 1 << 20
 
@@ -34,10 +35,30 @@ def expected_performance(model: Model, matings: Matings, threads: int) -> Floats
     A model of crosses knows each by its mean genotype. For any other, the offspring of
     heterozygous parents are averaged over what they may inherit.
     """
+    total = _from_markers(model, matings, threads)
+    return total + matings.sums(_beyond_markers(model, matings)) / 2
+
+
+def progeny_means(model: Model, matings: Matings) -> Floats:
+    """The mean (r, c) of each pair's breeding values."""
+    effects = model.allele_effects()
+    values = matings.values(effects) - matings.means @ effects + _beyond_markers(model, matings)
+    return matings.sums(values) / 2 - model.base_
+
+
+def _beyond_markers(model: Model, matings: Matings) -> Floats:
+    """What a pedigree adds to each parent's breeding value."""
+    names = matings.genotypes.samples
+    if isinstance(model, PedigreeModel):
+        return model.relatives.beyond_markers(model.pedigree_.find(names))
+    return np.zeros(len(names))
+
+
+def _from_markers(model: Model, matings: Matings, threads: int) -> Floats:
     crosses = _Crosses(matings, not model.of_crosses_, threads)
     lowest = lowest_code_of(model)
     if reason := _why_additive(model, matings.genotypes.ploidy):
-        warnings.warn(f"performance is the additive part alone, as {reason}", stacklevel=3)
+        warnings.warn(f"performance is the additive part alone, as {reason}", stacklevel=4)
     elif isinstance(model, MixedModel):
         total = model.background.intercept + crosses.background(model.background.markers)
         if isinstance(model, BlendedModel) and (parts := model.sparse) is not None:
