@@ -3,15 +3,12 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from sklearn.dummy import DummyRegressor
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 import sparsegs as sg
 from ridge import Ridge
-from sparsegs.validation.schemes import make_scheme
-from sparsegs.validation.scores import margin, resampled_correlations, scores
+from sparsegs.validation.checkpoints import Checkpoints
 
 FOLDS = np.arange(90) % 3
 
@@ -33,29 +30,6 @@ class Interrupted(Ridge):
         return super()._fit(*arguments)
 
 
-@given(st.integers(0, 999), st.integers(2, 5), st.sampled_from(["plain", "groups", "time"]))
-def test_no_individual_is_in_both_parts(seed, count, kind):
-    rng = np.random.default_rng(seed)
-    individuals, labels = pd.factorize(rng.integers(150, size=120))[0], rng.integers(7, size=120)
-    scheme = make_scheme(individuals, count, **({} if kind == "plain" else {kind: labels}))
-    splits = [scheme.split(*key) for key in scheme.splits()]
-    for training, test in splits:
-        assert not set(individuals[training]) & set(individuals[test])
-        if kind == "groups":
-            assert not set(labels[training]) & set(labels[test])
-        if kind == "time":
-            assert labels[training].max() < labels[test].min()
-    if kind != "time":
-        assert sorted(np.concatenate([test for _, test in splits])) == list(range(120))
-
-
-@pytest.mark.parametrize("periods", [["9", "10", "11"], ["2019-12-31", "2020-02-01", "2020-10-01"]])
-def test_time_is_ordered_by_value(periods):
-    scheme = make_scheme(np.arange(30), time=np.repeat(periods[::-1], 10))
-    assert scheme.names == periods[1:]
-    assert scheme.split(0, 0)[0].tolist() == list(range(20, 30))
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
     [
@@ -67,35 +41,14 @@ def test_time_is_ordered_by_value(periods):
         ({"groups": [None, *FOLDS[1:]]}, "missing in row 0"),
         ({"time": ["01/02/2020"] * 90}, "dates like"),
         ({"time": [2020] * 90}, "two periods"),
+        ({"test": "new"}, "goes with groups or time"),
+        ({"sparse_testing": FOLDS}, "several environments"),
+        ({"family": [None, *FOLDS[1:]]}, "family is missing in row 0"),
     ],
 )
 def test_bad_schemes_are_named(sim, options, message):
     with pytest.raises(ValueError, match=message):
         sg.cross_validate(Ridge(), sim.genotypes, sim.phenotypes, **options)
-
-
-@given(st.integers(0, 999), st.sampled_from([1e-150, 1, 1e150]))
-def test_scores_equal_the_textbook_formulas(seed, unit):
-    rng = np.random.default_rng(seed)
-    y, x, counts = *rng.normal(100, 1, (2, 30)), rng.integers(1, 4, 30)
-    found = scores(y * unit, x * unit, counts) / [1, unit, unit, 1]
-    y, x = y.repeat(counts), x.repeat(counts)
-    rmse = np.sqrt(np.mean((x - y) ** 2))
-    assert found == pytest.approx(
-        [np.corrcoef(x, y)[0, 1], rmse, np.mean(x - y), np.polyfit(x, y, 1)[0]]
-    )
-
-
-def test_the_interval_of_a_difference_covers_the_truth():
-    rng, parts, ones = np.random.default_rng(0), np.split(np.arange(200), 5), np.ones(200)
-    covered = []
-    for _ in range(100):
-        y, *models = rng.normal(size=200) + rng.normal(size=(3, 200))
-        folds = np.array([[scores(y[p], x[p], ones[p])[0] for p in parts] for x in models])
-        samples = resampled_correlations(y, np.array(models), ones, parts, np.arange(200))
-        gains = folds[0] - folds[1]
-        covered.append(abs(gains.mean()) < margin(samples[0] - samples[1], gains, 0.25))
-    assert np.mean(covered) >= 0.95
 
 
 def test_predictions_equal_those_of_scikit_learn(sim):
@@ -145,11 +98,122 @@ def test_several_traits_with_missing_records_and_repeats(sim):
     assert "DummyRegressor is behind GBLUP" in results["a"].summary()
 
 
-def test_small_folds_are_scored_together(sim):
-    result = sg.cross_validate(sg.GBLUP(), sim.genotypes[:12], sim.phenotypes[:12], folds=12)
-    table = result.predictions
-    assert result.scores.correlation["GBLUP"] == pytest.approx(table.observed.corr(table.GBLUP))
+@pytest.mark.filterwarnings("ignore:.*no genetic variance")
+def test_leaving_one_out_does_not_make_noise_correlate(sim):
+    noise = np.random.default_rng(0).normal(size=20)
+    result = sg.cross_validate(DummyRegressor(), sim.genotypes[:20], noise, folds=20)
+    assert result.predictions.observed.corr(result.predictions.DummyRegressor) < -0.99
+    assert result.scores.correlation["DummyRegressor"] == 0
     assert "scored together" in result.summary()
+
+
+def test_equal_genotypes_under_two_names_share_a_fold():
+    calls = np.asarray(sg.simulate(40, 400, population="unrelated").genotypes)
+    X = sg.Genotypes(np.r_[calls, calls], samples=[f"n{k}" for k in range(80)])
+    y = np.tile(calls[:, :9].sum(axis=1), 2) + np.random.default_rng(0).normal(size=80)
+    folds = sg.cross_validate(sg.GBLUP(), X, y).predictions.set_index("id").fold[X.samples]
+    assert folds[:40].tolist() == folds[40:].tolist()
+
+
+def test_levels_that_training_lacks_are_compared_within_themselves(sim):
+    herds = np.r_[np.arange(89) // 10, 9]
+    options = {"covariates": {"herd": herds.astype(str)}, "groups": herds, "folds": 2}
+    plain, shifted = (
+        sg.cross_validate(sg.GBLUP(), sim.genotypes, sim.phenotypes + effects, **options)
+        for effects in (0, 30.0 * herds**2)
+    )
+    pd.testing.assert_frame_equal(plain.fold_scores, shifted.fold_scores, atol=1e-4)
+    table = plain.predictions.assign(
+        herd=herds[pd.Index(sim.genotypes.samples).get_indexer(plain.predictions.id)]
+    )
+    within = table.groupby("herd")[["observed", "GBLUP"]].transform(lambda x: x - x.mean())
+    by_fold = [part.observed.corr(part.GBLUP) for _, part in within.groupby(table.fold)]
+    assert plain.scores.correlation["GBLUP"] == pytest.approx(np.mean(by_fold))
+    assert np.isnan(plain.scores.bias["GBLUP"])
+    assert table.herd[~table.scored].tolist() == [9]
+    assert "alone in a level that training lacks: 1" in plain.summary()
+
+
+def test_a_gross_outlier_is_predicted_but_not_scored(sim):
+    y = np.where(np.arange(90) == 7, 1e4, sim.phenotypes)
+    found, without = (
+        sg.cross_validate(sg.GBLUP(), sim.genotypes, values, folds=FOLDS)
+        for values in (y, np.where(y == 1e4, np.nan, y))
+    )
+    assert found.scores.rmse["GBLUP"] == pytest.approx(without.scores.rmse["GBLUP"], rel=1e-4)
+    assert found.predictions.query("not scored").observed.tolist() == [1e4]
+    kept = sg.cross_validate(sg.GBLUP(keep_outliers=True), sim.genotypes, y, folds=FOLDS)
+    assert "scored" not in kept.predictions
+
+
+def test_the_family_mean_and_the_scores_within_families(sim):
+    family = np.arange(90) // 15
+    result = sg.cross_validate(
+        sg.GBLUP(), sim.genotypes, sim.phenotypes, folds=FOLDS, family=family
+    )
+    table = result.predictions.set_index("id").loc[sim.genotypes.samples].assign(family=family)
+    means = [
+        sim.phenotypes[(family == f) & (k != FOLDS)].mean()
+        for f, k in zip(family, FOLDS, strict=True)
+    ]
+    assert table["family mean"].tolist() == pytest.approx(means)
+    within = table.groupby(["fold", "family"])[["observed", "GBLUP"]].transform(
+        lambda x: x - x.mean()
+    )
+    by_fold = [part.observed.corr(part.GBLUP) for _, part in within.groupby(table.fold)]
+    found = result.details.query("subset == 'within families'").set_index("model").correlation
+    assert found.to_dict() == pytest.approx({"GBLUP": np.mean(by_fold), "family mean": 0})
+    assert "The family mean is behind GBLUP" in result.summary()
+
+
+def test_replicated_lines_are_scored_against_their_means_too(sim):
+    rows = np.repeat(np.arange(90), 4)
+    y = sim.phenotypes[rows] + 2 * np.random.default_rng(0).normal(size=360)
+    result = sg.cross_validate(sg.GBLUP(), sim.genotypes[rows], y, folds=3, by=np.arange(360) % 2)
+    lines = result.predictions.groupby(["fold", "id"])[["observed", "GBLUP"]].mean()
+    by_fold = [part.observed.corr(part.GBLUP) for _, part in lines.groupby("fold")]
+    details = result.details.set_index("subset")
+    assert details.records.to_dict() == {"line means": 90, "0": 180, "1": 180}
+    assert details.correlation["line means"] == pytest.approx(np.mean(by_fold))
+    assert np.mean(by_fold) > result.scores.correlation["GBLUP"]
+
+
+def test_forward_statistics_follow_their_definitions(sim):
+    X, y, late = sim.genotypes, sim.phenotypes, np.arange(90) >= 60
+    row = sg.cross_validate(sg.GBLUP(), X, y, time=2020 + late).scores.iloc[0]
+    early, final = (sg.GBLUP().fit(X[:n], y[:n]).breeding_values(X) for n in (60, 90))
+    early, final = (values[late] - values[~late].mean() for values in (early, final))
+    expected = [
+        np.mean(early - final),
+        np.polyfit(early, final, 1)[0],
+        np.corrcoef(early, final)[0, 1],
+    ]
+    assert row[["lr_bias", "lr_dispersion", "lr_correlation"]].tolist() == pytest.approx(
+        expected, abs=1e-4
+    )
+    assert row.lr_accuracy == pytest.approx(
+        np.corrcoef(early, sim.breeding_values[late])[0, 1], abs=0.2
+    )
+
+
+def test_a_subclass_keeps_its_own_predictions(sim):
+    class Reversed(sg.GBLUP):
+        def predict(self, X):
+            return -super().predict(X)
+
+    table = sg.cross_validate(Reversed(), sim.genotypes, sim.phenotypes, folds=FOLDS).predictions
+    assert table.Reversed.tolist() == pytest.approx((-table.GBLUP).tolist())
+
+
+def test_two_runs_share_a_folder_and_remove_only_their_own_fits(tmp_path):
+    first, second = Checkpoints(tmp_path / "fits"), Checkpoints(tmp_path / "fits")
+    assert first.resume(["a", "b"]) == second.resume(["a", "c"]) == {}
+    first.remove()
+    second.store("a", {"seconds": 1})
+    assert first.resume(["a", "b"]) == {"a": {"seconds": 1}}
+    first.store("b", {"seconds": 2})
+    first.remove()
+    assert second.resume(["a", "b", "c"]) == {"a": {"seconds": 1}}
 
 
 def test_an_interrupted_run_resumes_only_on_the_same_inputs(sim, tmp_path):

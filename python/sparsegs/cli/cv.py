@@ -1,102 +1,147 @@
 """``sparsegs cv``."""
 
 import argparse
+import itertools
+import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from . import data, genotypes, importing, options, say
-from .fit import fit_traits
-from .outputs import check_outputs
+from . import fit, options, say
 
 _RESULTS = {
     "predictions.csv": "validation predictions",
     "scores.csv": "validation scores",
     "folds.csv": "validation folds",
+    "details.csv": "validation scores",
     "report.html": "page",
 }
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    genotypes.add_genotype_arguments(parser)
-    data.add_phenotype_arguments(parser)
-    parser.add_argument("--out", required=True, metavar="FOLDER", help=f"for {', '.join(_RESULTS)}")
+    results = fit.add_shared_arguments(parser, compare=True)
+    meaning = "for the report, the scores and the predictions"
+    results.add_argument("--out", dest="folder", required=True, metavar="FOLDER", help=meaning)
     add = parser.add_argument_group("validation options").add_argument
     add("--folds", default="5", metavar="K|COLUMN", help="random or given folds (default: 5)")
     add("--fold-column", metavar="COLUMN", help="given folds, in a column named by its number")
     add("--repeats", type=options.positive, default=1, metavar="N", help="of the random folds")
-    add("--groups", metavar="COLUMN", help="keep each family or herd in one fold")
+    add("--groups", metavar="COLUMN", help="hold out whole families, herds or environments")
     add("--time", metavar="COLUMN", help="predict each year or date from the earlier ones")
-    add("--no-refit", action="store_true", help="skip the fit on all records that the report draws")
-    options.add_model_arguments(parser, compare=True)
-    parser.set_defaults(search=None)
+    add("--sparse-testing", metavar="COLUMN", help="hide each line in some of these environments")
+    add(
+        "--test",
+        choices=("new", "all"),
+        help="the individuals that --groups and --time test (default: new, but all in a trial)",
+    )
+    add("--family", metavar="COLUMN", help="also score within families, and the family mean")
+    add("--by", metavar="COLUMN", help="also score each level apart")
+    add("--no-refit", action="store_true", help="skip the fit to all records, and what needs it")
+    parser.set_defaults(out=None)
 
 
 def run(args: argparse.Namespace) -> None:
-    with importing():
-        from ..models.estimators import as_estimator
-        from ..validation.checkpoints import Checkpoints
-        from ..validation.cross_validation import contestants
-        from ..validation.folds import run_studies
-
-    models = options.build_models(args)
     given = args.fold_column or (None if args.folds.isdecimal() else args.folds)
-    columns = {"folds": given, "groups": args.groups, "time": args.time}
-    source, traits = data.load_traits(
-        args, False, [column for column in columns.values() if column]
-    )
-    models = {name: options.adapted(model, source) for name, model in models.items()}
-    X, starts = contestants({name: as_estimator(model) for name, model in models.items()}, source)
-    studies = [_study(trait, X, columns, args) for trait in traits]
-    folder = Path(args.out)
+    roles = {
+        name: getattr(args, name) for name in ("groups", "time", "sparse_testing", "family", "by")
+    }
+    columns = {role: name for role, name in (roles | {"folds": given}).items() if name}
+    models, X, traits = fit.load(args, list(dict.fromkeys(columns.values())))
+
+    from ..validation.checkpoints import Checkpoints
+    from ..validation.contestants import Contestants
+    from ..validation.running import Run
+
+    contestants, first = Contestants.of(models, hasattr(X, "iloc")), next(iter(models.values()))
+    studies = [_study(trait, X, contestants, columns, args) for trait in traits]
+    folder = Path(args.folder)
     folder.mkdir(parents=True, exist_ok=True)
-    results = [(folder / name, kind) for name, kind in _RESULTS.items()]
-    check_outputs(results, data.input_files(args), args.force)
+    own = [(folder / name, kind) for name, kind in _RESULTS.items()]
+    paths = fit.result_paths(args, first, X, traits, own)
+    if paths and args.no_refit:
+        raise ValueError(f"--{min(paths).replace('_', '-')} needs the fit that --no-refit skips")
 
+    store = Checkpoints(folder / "unfinished")
     with options.computing(args):
-        validations = run_studies(starts, X, studies, folder / "unfinished")
-        _write_tables(validations, folder)
-        for validation in validations:
-            for note in validation.notes:
-                say(f"note: {validation.trait}: {note}")
-            print(validation.summary(), flush=True)
-        first = next(iter(models.values()))
-        fitted = {} if args.no_refit else dict(fit_traits(args, first, source, traits))
-
-    from ..plots.report import write_report
-
-    write_report(folder / "report.html", validations, [fitted[k] for k in sorted(fitted)])
-    Checkpoints(folder / "unfinished").remove()
-    say(f"wrote {', '.join([*_RESULTS][:-1])} and the report {folder / 'report.html'}")
+        folds = Run(contestants, X, studies, store)
+        fits = {} if args.no_refit else dict(fit.fit_traits(args, first, X, traits))
+        fitted = [fits[number] for number in sorted(fits)]
+        validations = folds.validations(not args.no_refit, fitted)
+    for validation in validations:
+        for note in validation.notes:
+            say(f"note: {validation.trait}: {note}")
+        print(validation.summary(), flush=True)
+    _write(folder, validations, fitted, X)
+    for number, model in enumerate(fitted):
+        fit.write_results(args, model, X, {kind: paths[kind][number] for kind in paths})
+    store.remove()
 
 
-def _study(trait: Any, X: Any, columns: dict[str, str | None], args: argparse.Namespace) -> Any:
-    from ..validation.folds import Study, fold_groups
-    from ..validation.schemes import make_scheme
+def _study(
+    trait: Any, X: Any, models: Any, columns: dict[str, str], args: argparse.Namespace
+) -> Any:
+    from ..validation.study import Study
 
-    labels: dict[str, Any] = {role: trait.labels[name] for role, name in columns.items() if name}
-    if "folds" not in labels:
-        labels["folds"] = int(args.folds)
-    individuals = fold_groups(X, trait.observations)
-    scheme = make_scheme(individuals, repeats=args.repeats, random_state=args.seed, **labels)
-    return Study(trait.name, trait.observations, scheme)
+    design = {"repeats": args.repeats, "test": args.test, "random_state": args.seed}
+    design |= {role: trait.labels[name] for role, name in columns.items()}
+    if "folds" not in design:
+        design["folds"] = int(args.folds)
+    return Study.of(trait.name, X, trait.observations, models, **design)
 
 
-def _write_tables(validations: list[Any], folder: Path) -> None:
+def _write(folder: Path, validations: list[Any], fitted: list[Any], X: Any) -> None:
     import pandas as pd
 
     from ..io.output import write_table
+    from ..plots.report import write_report
 
+    _keep_other_traits(folder, {validation.trait for validation in validations})
+    written = []
     for name, table_of in {
         "predictions.csv": _predictions,
         "scores.csv": lambda validation: validation.scores.reset_index(),
         "folds.csv": lambda validation: validation.fold_scores,
+        "details.csv": lambda validation: validation.details,
     }.items():
-        table = pd.concat({v.trait: table_of(v) for v in validations}, names=["trait", None])
-        write_table(table.droplevel(1), folder / name)
+        tables = {v.trait: t for v in validations if len(t := table_of(v))}
+        if not tables:
+            (folder / name).unlink(missing_ok=True)  # it would pass for this run's
+            continue
+        table = pd.concat(tables, names=["trait", None]).droplevel(1)
+        if "scored" in table:
+            table["scored"] = table["scored"].ne(False)
+        write_table(table, folder / name)
+        written.append(name)
+    write_report(folder / "report.html", validations, fitted, X)
+    say(f"wrote {', '.join(written)} and the report {folder / 'report.html'}")
+
+
+def _keep_other_traits(folder: Path, traits: set[str]) -> None:
+    """Moves the results in the folder aside if they have a trait that this run lacks."""
+    import pandas as pd
+
+    from ..io.output import unescaped
+    from ..io.results import is_result
+
+    if not is_result(folder / "scores.csv", _RESULTS["scores.csv"]):
+        return
+    table = pd.read_csv(folder / "scores.csv", dtype=str, keep_default_na=False)
+    earlier = list(dict.fromkeys(unescaped(table["trait"].tolist())))
+    if set(earlier) <= traits:
+        return
+    label = re.sub(r"[^\w.-]", "_", "-".join(earlier))[:50]
+    names = (f"earlier-{label}" + f"-{n}" * (n > 1) for n in itertools.count(1))
+    aside = next(folder / name for name in names if not (folder / name).exists())
+    aside.mkdir()
+    for name in _RESULTS:
+        with suppress(FileNotFoundError):
+            (folder / name).rename(aside / name)
+    say(f"moved the earlier results, of {', '.join(earlier)}, to {aside}")
 
 
 def _predictions(validation: Any) -> Any:
     """The first model's column is named `prediction`, and GBLUP's `gblup`."""
-    table = validation.predictions.assign(gblup=validation.predictions["GBLUP"])
+    table = validation.predictions.copy()
+    table.insert(table.columns.get_loc("GBLUP") + 1, "gblup", table["GBLUP"])
     table = table.rename(columns={validation.models[0]: "prediction"})
     return table.drop(columns="GBLUP", errors="ignore")

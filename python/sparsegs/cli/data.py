@@ -60,7 +60,8 @@ def load_traits(
 ) -> tuple[Any, list[Trait]]:
     """Reads both files once. Returns everybody's genotypes, and each trait's complete records.
 
-    ``labels`` are further columns, such as folds or groups, that are kept as text.
+    ``labels`` are further columns, such as folds or groups, that are kept as text. What is said
+    on the way is also left in ``args.notes``.
     """
     from ..models.evaluation import zeros_settled
     from ..models.hybrids import recorded_crosses
@@ -87,14 +88,19 @@ def load_traits(
     ):
         say("the columns are the individuals, so the table is read again with markers in rows")
         X = filtered(args, read_as_given(args, args.markers_in or "rows"))
-    settled = zeros_settled(args.missing)
+    settled, args.notes = zeros_settled(args.missing), list(table.attrs["notes"])
+
+    def log(note: str) -> None:
+        say(note)
+        args.notes.append(note)
+
     return X, traits_of(
         table,
         X,
         columns,
         with_ungenotyped=with_ungenotyped,
         zeros_settled=settled,
-        log=say,
+        log=log,
         pedigree=pedigree,
     )
 

@@ -97,6 +97,7 @@ def fit_traits(
 
     # In a search the architectures are the tasks, and not the traits.
     for number, model, notes in evaluation.fit_traits(template, X, traits, here=bool(args.search)):
+        model.notes_ = args.notes
         if model.search_trace_ is not None:
             say(model.search_trace_.to_string(index=False, float_format="{:.4g}".format))
         for note in dict.fromkeys([*notes, *model.cautions().values()]):
@@ -114,7 +115,7 @@ def write_results(args: argparse.Namespace, model: Any, X: Any, paths: dict[str,
         if kind == "report":
             from ..plots.report import write_report
 
-            write_report(path, models=[model])
+            write_report(path, models=[model], genotypes=X)
         else:
             write_result(kind, model, X, path)
     if paths:

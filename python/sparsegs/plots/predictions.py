@@ -6,11 +6,12 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
+from ..validation.contestants import BASELINE
 from ..validation.result import Validation
-from ..validation.scores import scores
 from .style import BLUE, COLOURS, GREY, ORANGE, axes, plain
 
-_MAX_NAMED_FOLDS = 12
+_MAX_NAMED_FOLDS = 40
+_MAX_POINTS = 20_000
 
 
 def plot_predictions(observed: ArrayLike, predicted: ArrayLike, ax: Any = None) -> Figure:
@@ -19,11 +20,14 @@ def plot_predictions(observed: ArrayLike, predicted: ArrayLike, ax: Any = None) 
     if y.ndim != 1 or y.shape != x.shape or not len(y):
         raise ValueError(f"expected two vectors of one length, got shapes {y.shape} and {x.shape}")
     ax = axes(ax, xlabel="predicted", ylabel="observed")
-    opacity = float(np.clip(12 / np.sqrt(len(y)), 0.04, 0.8))
-    ax.plot(x, y, "o", markersize=3.5, markeredgewidth=0, alpha=opacity, color=BLUE)
+    step = -(-len(y) // _MAX_POINTS)
+    opacity = float(np.clip(12 / np.sqrt(len(y) / step), 0.04, 0.8))
+    ax.plot(x[::step], y[::step], "o", markersize=3.5, markeredgewidth=0, alpha=opacity, color=BLUE)
     ends = np.array([x.min(), x.max()])
     ax.plot(ends, ends, "--", color=GREY, label="observed = predicted")
-    if np.isfinite(slope := scores(y, x, np.ones(len(y)))[3]):
+    if span := np.ptp(x):
+        scaled = (x - x.mean()) / span
+        slope = scaled @ (y - y.mean()) / (scaled @ scaled) / span
         ax.plot(ends, y.mean() + slope * (ends - x.mean()), color=ORANGE, label="regression")
     ax.legend(frameon=False, loc="upper left")
     return ax.figure
@@ -37,13 +41,16 @@ def plot_folds(validation: Validation, ax: Any = None) -> Figure:
     places = np.arange(1, values.shape[1] + 1)
     ax.vlines(places, np.fmin.reduce(values), np.fmax.reduce(values), color="#cccccc", zorder=0)
     for number, (name, row) in enumerate(zip(validation.models, values, strict=True)):
-        last = name == validation.models[-1]
-        style = {"marker": "s", "color": GREY} if last else {"marker": "o", "zorder": 3}
+        style = {"marker": "s", "color": GREY} if name == BASELINE else {"marker": "o", "zorder": 3}
         style.setdefault("color", COLOURS[number % len(COLOURS)])
         ax.plot(places, row, linestyle="", label=plain(name), **style)
-    if len(places) <= _MAX_NAMED_FOLDS:
-        names = [plain(name) for name in by_model.get_group(validation.models[0])["fold"]]
-        slanted = {"rotation": 30, "ha": "right"} if sum(map(len, names)) > 90 else {}
-        ax.set_xticks(places, names, **slanted)
+    folds, step = by_model.get_group(BASELINE), -(-len(places) // _MAX_NAMED_FOLDS)
+    names = [plain(name) for name in folds["fold"]]
+    if folds["repeat"].max() > 1:
+        names = [f"{name} ({repeat})" for name, repeat in zip(names, folds["repeat"], strict=True)]
+        ax.set_xlabel("fold (repeat)")
+    crowded = len(names[::step]) * (max(map(len, names)) + 1) > 110
+    slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
+    ax.set_xticks(places[::step], names[::step], **slanted)
     ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4)
     return ax.figure

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +13,10 @@ import pandas as pd
 
 from .. import __version__
 from ..data.genotypes import Genotypes
+from ..data.pedigree import Pedigree
 from ..io.output import atomic_write
 
-_WITHOUT_EFFECT = ("n_jobs", "verbose")
+_WITHOUT_EFFECT = {"n_jobs", "verbose"}
 
 
 def digest(*values: Any) -> str:
@@ -27,12 +29,14 @@ def digest(*values: Any) -> str:
             value = digest(value.to_numpy(), value.index.tolist(), value.columns.tolist())
         elif isinstance(value, pd.DataFrame):
             value = repr((value.dtypes.map(str).tolist(), value.to_dict("list")))
-        elif hasattr(value, "get_params"):
-            options = value.get_params(deep=False)
-            value = (
-                type(value).__name__,
-                {k: options[k] for k in options if k not in _WITHOUT_EFFECT},
-            )
+        elif isinstance(value, Pedigree):
+            value = digest(value.names, value.sires, value.dams, value.ploidy)
+        elif hasattr(value, "get_params") or hasattr(value, "parameters"):
+            options = _options(value)
+            names = sorted(set(options) - _WITHOUT_EFFECT)
+            value = digest(type(value).__name__, names, *(options[name] for name in names))
+        elif isinstance(value, np.ndarray) and value.dtype.kind in "OU":
+            value = repr(value.tolist())
         if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
             state.update(repr((value.dtype.str, value.shape)).encode())
             for block in np.array_split(value, 1 + value.nbytes // 2**24):
@@ -42,28 +46,49 @@ def digest(*values: Any) -> str:
     return state.hexdigest()[:32]
 
 
+def _options(model: Any) -> dict[str, Any]:
+    if hasattr(model, "get_params"):
+        return model.get_params(deep=False)
+    return model.parameters() | vars(model)
+
+
 class Checkpoints:
-    """A folder of small JSON files."""
+    """A folder of small JSON files, which several runs may share.
+
+    A file is named after its run and its fit. A run reads any fit that it needs, and removes only
+    its own files.
+    """
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self.folder = Path(folder)
-        self.folder.mkdir(parents=True, exist_ok=True)
+        self.folder, self._run = Path(folder), ""
 
-    def load(self, key: str) -> dict[str, Any] | None:
-        """The result stored under `key`; None if it is absent or damaged."""
-        try:
-            check, result = json.loads((self.folder / f"fold-{key}.json").read_bytes())
-        except (FileNotFoundError, ValueError, TypeError):
-            return None
-        return result if check == digest(json.dumps(result)) else None
+    def resume(self, keys: list[str]) -> dict[str, dict[str, Any]]:
+        """Starts the run that has these keys. Returns the results that are stored and undamaged."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        self._run, wanted, found = digest(keys)[:12], set(keys), {}
+        for path in self.folder.glob("fold-*-*.json"):
+            if (key := path.stem.rpartition("-")[2]) in wanted:
+                with suppress(FileNotFoundError, ValueError, TypeError):
+                    check, result = json.loads(path.read_bytes())
+                    if check == digest(json.dumps(result)):
+                        found[key] = result
+        return found
 
     def store(self, key: str, result: dict[str, Any]) -> None:
-        with atomic_write(self.folder / f"fold-{key}.json", private=True) as file:
-            file.write(json.dumps([digest(json.dumps(result)), result]).encode())
+        text = json.dumps(result)
+        for last in (False, True):
+            self.folder.mkdir(parents=True, exist_ok=True)
+            try:
+                with atomic_write(self.folder / f"fold-{self._run}-{key}.json", True) as file:
+                    file.write(f'["{digest(text)}", {text}]'.encode())
+                return
+            except FileNotFoundError:  # another run has just ended, and found the folder empty
+                if last:
+                    raise
 
     def remove(self) -> None:
-        """Delete the stored folds, and the folder unless it holds something else."""
-        for path in self.folder.glob("fold-*.json"):
-            path.unlink()
-        if not any(self.folder.iterdir()):
+        """Delete this run's files, and the folder unless it holds something else."""
+        for path in self.folder.glob(f"fold-{self._run}-*.json"):
+            path.unlink(missing_ok=True)
+        with suppress(OSError):
             self.folder.rmdir()

@@ -1,32 +1,24 @@
 """Cross-validation from Python."""
 
-import numbers
 import os
 import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
-from ..data.arrays import (
-    as_matrix,
-    as_vector,
-    check_order,
-    count_rows,
-    sample_names,
-    take_rows,
-)
+from ..data.arrays import as_matrix, as_vector, check_order, count_rows, sample_names, take_rows
 from ..data.design import as_covariates
 from ..data.matrices import is_relationships, labelled_relationships
 from ..data.training import Observations
-from ..models.estimators import GBLUP
-from .folds import Study, fold_groups, run_studies
-from .result import BASELINE
-from .schemes import make_scheme
+from .checkpoints import Checkpoints
+from .contestants import PLAIN, Contestants
+from .foreign import as_options
+from .running import Run
+from .study import Study
 
-_RESERVED = {"id", "repeat", "fold", "observed", "adjusted", "trait"}
-_SHARED_WITH_BASELINE = {"form", "keep_outliers", "impute", "n_jobs", "random_state"}
+_COLUMNS = "trait", "id", "repeat", "fold", "observed", "adjusted", "breeding_value", "scored"
+_RESERVED = {*_COLUMNS, *PLAIN}
 
 
 def cross_validate(
@@ -38,6 +30,10 @@ def cross_validate(
     repeats: int = 1,
     groups: Any = None,
     time: Any = None,
+    sparse_testing: Any = None,
+    test: str | None = None,
+    family: Any = None,
+    by: Any = None,
     sample_weight: Any = None,
     covariates: Any = None,
     random: Any = None,
@@ -59,6 +55,11 @@ def cross_validate(
         repeats: How often random folds are drawn.
         groups: Labels (n,) of families or herds, each of which stays in one fold.
         time: Numbers or dates (n,); each period is predicted from all earlier ones.
+        sparse_testing: Labels (n,) of environments; each fold hides lines in some of theirs.
+        test: With groups or time, "new" tests only individuals without training records, and
+            "all" every one. By default "new", unless the lines repeat as in a trial.
+        family: Labels (n,). Adds the scores within families, and the family mean as a baseline.
+        by: Labels (n,), such as environments, each of which is also scored apart.
         sample_weight, covariates, random: As in `fit`. The scores are weighted too.
         starts: Average the predictions of this many fits with consecutive seeds.
         random_state: Seeds the folds.
@@ -68,11 +69,12 @@ def cross_validate(
     Returns:
         A `Validation`; for a frame of traits, a dict of them by trait.
     """
-    labels = {"folds": folds, "groups": groups, "time": time}
+    labels = {"folds": folds, "groups": groups, "time": time, "sparse_testing": sparse_testing}
+    labels |= {"family": family, "by": by}
     samples = sample_names(X)
     check_order(samples, y=y, sample_weight=sample_weight, covariates=covariates, random=random)
     check_order(samples, **labels)
-    X, models = contestants(model, X, starts)
+    X, models = _contestants(model, X, starts)
     count = count_rows(X)
     weights = None if sample_weight is None else as_vector(sample_weight, "sample_weight", count)
     table = None if covariates is None else as_covariates(covariates, count)
@@ -82,17 +84,16 @@ def cross_validate(
         if np.ndim(values) and len(values) != count:
             raise ValueError(f"{name} has {len(values)} values, but X has {count} rows")
 
-    studies = []
+    studies, design = [], {"repeats": repeats, "test": test, "random_state": random_state}
     for trait, column in traits.items():
         rows = np.flatnonzero(column.notna().to_numpy() & (weights is None or weights != 0))
         own = {name: take_rows(v, rows) if np.ndim(v) else v for name, v in labels.items()}
         values = as_vector(column.iloc[rows], str(trait), len(rows))
         extras = (take_rows(part, rows) for part in (weights, table, effects))
         observations = Observations(rows, take_rows(samples, rows), values, *extras)
-        codes = fold_groups(X, observations)
-        scheme = make_scheme(codes, repeats=repeats, random_state=random_state, **own)
-        studies.append(Study(str(trait), observations, scheme))
-    validations = run_studies(models, X, studies, checkpoints, progress)
+        studies.append(Study.of(str(trait), X, observations, models, **own, **design))
+    store = None if checkpoints is None else Checkpoints(checkpoints)
+    validations = Run(models, X, studies, store, progress).validations()
     for note in (note for validation in validations for note in validation.notes):
         warnings.warn(note, stacklevel=2)
     if isinstance(y, pd.DataFrame) or len(validations) > 1:
@@ -100,16 +101,12 @@ def cross_validate(
     return validations[0]
 
 
-def contestants(model: Any, X: Any, starts: int = 1) -> tuple[Any, dict[str, list[Any]]]:
-    """X in a form whose rows can be taken, and each name's starts, with GBLUP last."""
-    if not isinstance(starts, numbers.Integral) or starts < 1:
-        raise ValueError(f"starts must be a whole number from 1, got {starts!r}")
+def _contestants(model: Any, X: Any, starts: int) -> tuple[Any, Contestants]:
+    """X in a form whose rows can be taken, and the models."""
     named = dict(model) if isinstance(model, dict) else {type(model).__name__: model}
-    if not all(hasattr(estimator, "get_params") for estimator in named.values()):
-        raise ValueError(f"model must be an estimator, or a dict of them by name; got {model!r}")
-    if not named or _RESERVED & set(named):
+    options = {str(name): as_options(estimator) for name, estimator in named.items()}
+    if not named or set(named) & _RESERVED:
         raise ValueError(f"give at least one model, and name none of them {sorted(_RESERVED)}")
-    options = next(iter(named.values())).get_params()
     given = is_relationships(X) or any(
         str(m.get_params().get("kernels")) == "precomputed" for m in named.values()
     )
@@ -117,22 +114,4 @@ def contestants(model: Any, X: Any, starts: int = 1) -> tuple[Any, dict[str, lis
         X = labelled_relationships(X)
     elif not isinstance(X, pd.DataFrame):
         X = as_matrix(X)
-    baseline = GBLUP("precomputed" if given else "additive")
-    shared = set(options) & set(baseline.get_params()) & _SHARED_WITH_BASELINE
-    baseline.set_params(**{name: options[name] for name in shared})
-
-    models = {}
-    for name, estimator in named.items():
-        if type(estimator) is GBLUP and repr(estimator) == repr(baseline):
-            continue
-        models[f"chosen {name}" if name == BASELINE else str(name)] = _starts(estimator, starts)
-    return X, models | {BASELINE: [baseline]}
-
-
-def _starts(model: Any, count: int) -> list[Any]:
-    options = model.get_params()
-    quiet = clone(model).set_params(**({"verbose": False} if "verbose" in options else {}))
-    if count == 1 or type(model) is GBLUP or "random_state" not in options:
-        return [quiet]
-    first = options["random_state"] if isinstance(options["random_state"], numbers.Integral) else 0
-    return [clone(quiet).set_params(random_state=int(first) + start) for start in range(count)]
+    return X, Contestants.of(options, given, starts)

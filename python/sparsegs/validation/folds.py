@@ -1,47 +1,32 @@
 """The fits of a cross-validation: one task for each trait, fold, model and start."""
 
-import os
 import sys
 import time
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 from tqdm import tqdm
 
-from ..data.arrays import Indices, as_matrix, take_rows
-from ..data.identity import Identity
-from ..data.matrices import is_relationships
+from ..data.arrays import Floats, Indices
 from ..data.training import Observations
 from ..mixed.reuse import reusing_kernels
-from ..models.inputs import fit_arguments, kind_of, model_arguments
-from ..runtime.resources import threads
+from ..models.inputs import model_arguments
+from ..runtime.progress import shown
 from ..runtime.tasks import spread
 from .checkpoints import Checkpoints, digest
-from .result import BASELINE, Validation
-from .schemes import Scheme
+from .contestants import BASELINE, FAMILY_MEAN, LINE_MEAN, Contestants
+from .scores import crossed
+from .study import Study
 
+Fit = dict[str, Any]
+"""What one fit found: lists of numbers, its seconds and its notes."""
 
-@dataclass(frozen=True)
-class Study:
-    """The n records of one trait, and how they are split."""
-
-    trait: str
-    observations: Observations
-    scheme: Scheme
-
-
-def fold_groups(X: Any, observations: Observations) -> Indices:
-    """Codes (n,) for the records that must stay in one fold: those of one name or genotype."""
-    related = is_relationships(X)
-    inputs = X if related else as_matrix(X)
-    identity = Identity.of(inputs, observations.rows, observations.names, related, threads(None))
-    return pd.factorize(identity.groups)[0]
+# A fit's mean and spread are taken from so many training records of each trait or environment.
+_REFERENCE_RECORDS = 300
 
 
 @dataclass(frozen=True)
@@ -50,111 +35,121 @@ class Task:
     repeat: int
     fold: int
     name: str
-    model: Any
+    start: int
 
 
-def run_studies(
-    models: dict[str, list[Any]],
+def run_folds(
+    models: Contestants,
     X: Any,
     studies: Sequence[Study],
-    checkpoints: str | os.PathLike[str] | None = None,
+    store: Checkpoints | None = None,
     progress: bool | None = None,
-) -> list[Validation]:
-    """Validate each trait. `models` gives each name's starts, whose predictions are averaged."""
+) -> list[dict[Task, Fit]]:
+    """Each study's fits. Those in the `store` are reused, and the others are added to it."""
     tasks = [
         Task(number, repeat, fold, name, start)
         for number, study in enumerate(studies)
         for repeat, fold in study.scheme.splits()
-        if study.scheme.split(repeat, fold)  # an impossible split fails before any fit
-        for name, starts in models.items()
-        for start in starts
+        for name, starts in models.starts.items()
+        for start in range(len(starts))
     ]
     tasks.sort(key=lambda task: (task.repeat, task.fold))  # so that traits share a fold's kernels
-    results: list[Any] = [None] * len(tasks)
-    store = None if checkpoints is None else Checkpoints(checkpoints)
-    if store:
-        keys = _keys(X, studies, tasks)
-        results = [store.load(key) for key in keys]
-    pending = [number for number, result in enumerate(results) if result is None]
-    resumed = len(tasks) - len(pending)
-    if resumed and progress is not False:
-        tqdm.write(f"resuming: {resumed} of {len(tasks)} fits are already done", file=sys.stderr)
+    keys = dict(zip(tasks, _keys(models, X, studies, tasks), strict=True)) if store else {}
+    stored = store.resume(list(keys.values())) if store else {}
+    fits = {task: stored[key] for task, key in keys.items() if key in stored}
+    pending = [task for task in tasks if task not in fits]
+    if fits and progress is not False:
+        tqdm.write(f"resuming: {len(fits)} of {len(tasks)} fits are already done", file=sys.stderr)
     hidden = None if progress is None else not progress
     with (
         reusing_kernels() if len(studies) > 1 else nullcontext(),
-        tqdm(total=len(tasks), initial=resumed, unit="fit", disable=hidden, leave=False) as bar,
+        tqdm(total=len(tasks), initial=len(fits), unit="fit", disable=hidden, leave=False) as bar,
     ):
-        for index, result, notes in spread(_run, (X, studies), [tasks[i] for i in pending]):
-            results[pending[index]] = result | {"notes": notes}
+        for index, fit, notes in spread(_run, (models, X, studies), pending):
+            task = pending[index]
+            fits[task] = fit | {"notes": list(dict.fromkeys([*notes, *fit["notes"]]))}
             if store:
-                store.store(keys[pending[index]], results[pending[index]])
+                store.store(keys[task], fits[task])
             bar.update()
-    done = list(zip(tasks, results, strict=True))
-    return [
-        _collect(study, list(models), [pair for pair in done if pair[0].study == number])
-        for number, study in enumerate(studies)
-    ]
+    return [{t: fits[t] for t in tasks if t.study == number} for number in range(len(studies))]
 
 
-def _keys(X: Any, studies: Sequence[Study], tasks: list[Task]) -> list[str]:
+def fit_on(options: Any, X: Any, observations: Observations) -> Any:
+    """The fitted model. One without a background learns only from records with genotypes."""
+    if not options.has_background:
+        observations = observations.take(np.flatnonzero(observations.rows >= 0))
+    with shown("", verbose=False):  # the bar of the folds stands for all of their fits
+        return options.fit_model(**model_arguments(options.kind, X), observations=observations)
+
+
+def values_of(model: Any, X: Any, observations: Observations) -> pd.DataFrame:
+    """The model's `record_values`, with the phenotypes out of its reach."""
+    return model.record_values(X, replace(observations, y=np.full(len(observations), np.nan)))
+
+
+def reference_of(study: Study, training: Indices) -> Indices:
+    """Training records, evenly spread, that stand for all of them."""
+    candidates = pd.Series(training[study.scheme.testable[training]])
+    by_stratum = candidates.groupby(study.strata[candidates])
+    steps = -(-by_stratum.transform("size") // _REFERENCE_RECORDS)
+    return candidates[by_stratum.cumcount() % steps == 0].to_numpy()
+
+
+def _keys(models: Contestants, X: Any, studies: Sequence[Study], tasks: list[Task]) -> list[str]:
     inputs = digest(X)
     records = [
-        digest(inputs, *vars(s.observations).values(), s.scheme.individuals) for s in studies
+        digest(inputs, *vars(s.observations).values(), s.scheme.testable, s.outliers, s.families)
+        for s in studies
     ]
+    options = {name: [*map(digest, starts)] for name, starts in models.starts.items()}
+    splits = {
+        (number, *key): digest(records[number], *study.scheme.split(*key))
+        for number, study in enumerate(studies)
+        for key in study.scheme.splits()
+    }
     return [
-        digest(records[t.study], *studies[t.study].scheme.split(t.repeat, t.fold), t.model)
+        digest(splits[t.study, t.repeat, t.fold], options[t.name][t.start], t.name == BASELINE)
         for t in tasks
     ]
 
 
-def _run(shared: tuple[Any, Sequence[Study]], task: Task) -> dict[str, Any]:
-    X, study = shared[0], shared[1][task.study]
+def _run(shared: tuple[Contestants, Any, Sequence[Study]], task: Task) -> Fit:
+    """The values of the test records, followed by those of the reference records."""
+    models, X, studies = shared
+    study, began = studies[task.study], time.perf_counter()
     training, test = study.scheme.split(task.repeat, task.fold)
-    began = time.perf_counter()
-    model = clone(task.model).fit(**fit_arguments(task.model, X, study.observations.take(training)))
-    tested, fixed = study.observations.take(test), np.zeros(len(test))
-    genetic = model.predict(**model_arguments(kind_of(model), take_rows(X, tested.rows)))
-    if tested.covariates is not None:
-        fixed = model.fixed_part(tested.covariates, len(test), average_unseen=True)
-    seconds = time.perf_counter() - began
-    return {"genetic": genetic.tolist(), "fixed": fixed.tolist(), "seconds": seconds}
+    model = fit_on(models.starts[task.name][task.start], X, study.observations.take(training))
+    asked = np.concatenate([test, reference_of(study, training)])
+    values = values_of(model, X, study.observations.take(asked))
+    columns = {str(name): column.to_numpy() for name, column in values.items()}
+    if task.name == BASELINE:
+        columns |= _by_baseline(model, study, training[~study.outliers[training]], asked)
+    found: Fit = {name: column.tolist() for name, column in columns.items()}
+    return found | {"seconds": time.perf_counter() - began, "notes": [*model.cautions().values()]}
 
 
-def _collect(study: Study, names: list[str], done: list[tuple[Task, dict[str, Any]]]) -> Validation:
-    by_fit: dict[tuple[int, int, str], list[dict[str, Any]]] = {}
-    seconds = dict.fromkeys(names, 0.0)
-    for task, result in done:
-        by_fit.setdefault((task.repeat, task.fold, task.name), []).append(result)
-        seconds[task.name] += result["seconds"]
-    tables, ratios, observed = [], [], study.observations
-    names_or_rows = observed.rows if observed.names is None else observed.names
-    for repeat, fold in study.scheme.splits():
-        training, test = study.scheme.split(repeat, fold)
-        columns = {
-            "id": names_or_rows[test],
-            "repeat": repeat + 1,
-            "fold": study.scheme.names[fold],
-            "observed": observed.y[test],
-        }
-        if observed.covariates is not None:
-            columns["adjusted"] = observed.y[test] - by_fit[repeat, fold, BASELINE][0]["fixed"]
-        for name in names:
-            columns[name] = np.mean([start["genetic"] for start in by_fit[repeat, fold, name]], 0)
-        tables.append(pd.DataFrame(columns, index=test))
-        ratios.append(len(test) / len(training))
-    table = pd.concat(tables)
-    tested = table.index.to_numpy()
-    notes = Counter(
-        f"{task.name}: {note}" for task, result in done for note in dict.fromkeys(result["notes"])
-    )
-    return Validation(
-        study.trait,
-        study.scheme.description,
-        table.reset_index(drop=True),
-        names,
-        seconds,
-        [f"{note} (in {count} of its fits)" for note, count in notes.items()],
-        np.ones(len(tested)) if observed.weights is None else observed.weights[tested],
-        study.scheme.individuals[tested],
-        float(np.mean(ratios)),
-    )
+def _by_baseline(model: Any, study: Study, training: Indices, asked: Indices) -> dict[str, Floats]:
+    """The `asked` records' fixed part, and the means of their line's and family's records."""
+    observations, fixed = study.observations, np.zeros(len(study.observations))
+    if observations.covariates is not None:
+        fixed = model.fixed_part(observations.covariates, len(fixed), average_unseen=True)
+    columns = {"fixed": fixed[asked]}
+    groups = {LINE_MEAN: study.scheme.individuals} if study.scheme.tests_known else {}
+    if study.family_means and study.families is not None:
+        groups[FAMILY_MEAN] = study.families
+    weights = np.zeros(len(fixed))
+    weights[training] = 1 if observations.weights is None else observations.weights[training]
+    adjusted = np.where(weights > 0, observations.y - fixed, 0)
+    for name, codes in groups.items():
+        means = _means(adjusted, weights, study.strata, np.average(adjusted, weights=weights))
+        within = codes if study.has_environments else crossed(codes, study.strata)
+        columns[name] = (means + _means(adjusted - means, weights, within, 0))[asked]
+    return columns
+
+
+def _means(values: Floats, weights: Floats, codes: Indices, otherwise: float) -> Floats:
+    """For each record (n,), the weighted mean of its group, if that has any weight."""
+    sums, totals = np.bincount(codes, values * weights), np.bincount(codes, weights)
+    return np.divide(sums, totals, out=np.full(len(sums), float(otherwise)), where=totals > 0)[
+        codes
+    ]

@@ -1,29 +1,39 @@
 """What a cross-validation found."""
 
-import functools
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
+import numpy as np
 import pandas as pd
 
-from ..data.arrays import Floats, Indices
-from .scores import SCORES, margin, mean_of_defined, resampled_correlations, scores
+from ..data.arrays import Floats
+from .contestants import BASELINE
+from .scores import POOLED, SCORES, Scores, Tested, crossed, first_rows
 
-BASELINE = "GBLUP"
+LINE_MEANS, WITHIN_FAMILIES = "line means", "within families"
 
-# A correlation within a smaller fold is mostly noise, so such folds are pooled.
-_MIN_FOLD_RECORDS = 10
+_LEAST_IN_SUBSET = 10
+_LEAST_REPLICATION = 1.5  # tested records for each line in a fold
 
 
-@dataclass(frozen=True, repr=False, eq=False)
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Validation:
     """The cross-validation of one trait.
 
     Attributes:
-        predictions: A row for each tested record and repeat: id, repeat, fold, observed, adjusted
-            (with covariates: observed less its fixed effects), then a column for each model.
-        models: The names of those columns; the last is GBLUP.
+        predictions: A row for each tested record and repeat: id, environment (if any), repeat,
+            fold, observed, adjusted (with covariates: observed less its fixed effects), a column
+            for each model, the first one's breeding_value, and scored (if any record is not).
+        models: The names of those columns: the user's models, GBLUP, then any plain baselines.
         seconds: The time that each model's fits took, in all.
         notes: The warnings that the fits gave.
+        forward: After validation in time, the ``lr_`` columns of `scores` for each model, period
+            and environment.
+        kind: Of the scheme: "random", "sparse", "given", "groups" or "time".
+        tested, labels: The records that are scored, and what divides them into subsets.
+        unseen: The factors that have tested levels which training lacks.
+        outliers: How many tested records are not scored for being gross outliers.
     """
 
     trait: str
@@ -32,108 +42,120 @@ class Validation:
     models: list[str]
     seconds: dict[str, float]
     notes: list[str]
-    weights: Floats  # of each row of `predictions`
-    individuals: Indices  # a code for each row
-    test_to_training: float  # the mean ratio of the two parts' sizes
+    forward: pd.DataFrame | None
+    kind: str
+    tested: Tested
+    labels: pd.DataFrame
+    unseen: list[str]
+    outliers: int
 
-    @property
-    def target(self) -> Floats:
-        """What each row's predictions are scored against."""
-        return self.predictions.get("adjusted", self.predictions["observed"]).to_numpy()
+    @cached_property
+    def scoring(self) -> Scores:
+        """The arithmetic behind `scores`."""
+        return Scores(self.tested)
 
-    @functools.cached_property
-    def _parts(self) -> dict[tuple[int, str], Indices]:
-        table = self.predictions
-        if table.groupby(["repeat", "fold"]).size().median() < _MIN_FOLD_RECORDS:
-            table = table.assign(fold="pooled")
-        return table.groupby(["repeat", "fold"], sort=False).indices  # type: ignore[return-value]
-
-    @functools.cached_property
-    def fold_scores(self) -> pd.DataFrame:
-        """A row for each model and fold, with its correlation, RMSE, bias and slope."""
-        rows = [
-            (model, *key, len(part), *scores(self.target[part], x[part], self.weights[part]))
-            for model in self.models
-            for x in [self.predictions[model].to_numpy()]
-            for key, part in self._parts.items()
-        ]
-        return pd.DataFrame(rows, columns=["model", "repeat", "fold", "records", *SCORES])
-
-    @functools.cached_property
+    @cached_property
     def scores(self) -> pd.DataFrame:
         """A row for each model: the means over folds, and its correlation's gain over GBLUP's.
 
-        `margin` and `difference_margin` are the half-widths of their 95% intervals.
+        `margin` and `difference_margin` are the half-widths of their 95% intervals. After
+        validation in time, the ``lr_`` columns compare breeding values with those from all records.
         """
-        by_fold = self.fold_scores[list(SCORES)].to_numpy().reshape(len(self.models), -1, 4)
-        table = pd.DataFrame(
-            [mean_of_defined(values) for values in by_fold],
-            index=pd.Index(self.models, name="model"),
-            columns=SCORES,
-        )
-        folds = by_fold[..., 0]
-        predicted = self.predictions[self.models].to_numpy().T
-        parts = list(self._parts.values())
-        samples = resampled_correlations(
-            self.target, predicted, self.weights, parts, self.individuals
-        )
+        table = self._table(self.scoring).assign(seconds=[self.seconds[m] for m in self.models])
+        return self._with_forward(table, ["model"])
 
-        def margins(resampled: Floats, observed: Floats) -> list[float]:
-            pairs = zip(resampled, observed, strict=True)
-            return [margin(*pair, self.test_to_training) for pair in pairs]
-
-        table.insert(1, "margin", margins(samples, folds))
-        return table.assign(
-            difference=table["correlation"] - table["correlation"].iloc[-1],
-            difference_margin=margins(samples - samples[-1], folds - folds[-1]),
-            seconds=[self.seconds[model] for model in self.models],
+    @cached_property
+    def fold_scores(self) -> pd.DataFrame:
+        """A row for each model and fold, with its correlation, RMSE, bias and slope."""
+        scoring = self.scoring
+        first, sizes = first_rows(scoring.parts), np.bincount(scoring.parts)
+        names = np.where(scoring.folds == POOLED, "pooled", self.labels["fold"])
+        keys = {"repeat": self.tested.repeats[first] + 1, "fold": names[first], "records": sizes}
+        parts = pd.concat(
+            pd.DataFrame({"model": model, **keys, **dict(zip(SCORES, values, strict=True))})
+            for model, values in zip(self.models, scoring.by_part.swapaxes(0, 1), strict=True)
         )
+        by_fold = parts.groupby(["model", "repeat", "fold"], sort=False, as_index=False)
+        table = by_fold.agg({"records": "sum"} | dict.fromkeys(SCORES, "mean"))
+        return self._with_forward(table, ["model", "fold"])
+
+    @cached_property
+    def details(self) -> pd.DataFrame:
+        """The `scores` in each subset: by environment, within families, against line means..."""
+        repeats, tables = self.tested.repeats.max() + 1, []
+        for subset, tested in self._subsets():
+            if (records := len(tested) // repeats) >= _LEAST_IN_SUBSET:
+                table = self._table(Scores(tested)).reset_index()
+                tables.append(table.assign(subset=subset, records=records))
+        columns = ["model", "subset", "records", *self.scores.loc[:, :"difference_margin"]]
+        table = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
+        table.loc[table["subset"] == LINE_MEANS, "bias"] = np.nan  # they are deviations
+        return table[columns]
+
+    @property
+    def known_share(self) -> float:
+        """The share of the scored records whose individuals have training records."""
+        return float(self.labels["known"].mean())
+
+    def scored_pairs(self, model: str) -> tuple[Floats, Floats]:
+        """What was correlated in the first repeat: the records and the model's predictions.
+
+        Both are deviations from the mean of their fold, environment and unseen level.
+        """
+        first, scoring = self.tested.repeats == 0, self.scoring
+        return scoring.target[first], scoring.predicted[self.models.index(model), first]
 
     def verdicts(self) -> list[str]:
         """A sentence for each model, saying whether it differs from GBLUP."""
-        sentences = []
-        for model, row in self.scores.iloc[:-1].dropna(subset="difference").iterrows():
-            gain, width = row["difference"], row["difference_margin"]
-            side = (
-                "ahead of"
-                if gain > width
-                else "behind"
-                if gain < -width
-                else "not clearly different from"
-            )
-            sentences.append(
-                f"{model} is {side} GBLUP: the correlation differs by {gain:+.3f} "
-                f"(95% interval {gain - width:+.3f} to {gain + width:+.3f})."
-            )
-        return sentences
+        from .wording import verdicts
 
-    def description(self) -> str:
-        """The records and the scheme, in a line."""
-        tested = int((self.predictions["repeat"] == 1).sum())
-        pooled = "; the folds are small, so they are scored together" * self._pooled()
-        adjusted = ", adjusted for fixed effects" * ("adjusted" in self.predictions)
-        return f"{tested:,} records tested{adjusted}; {self.scheme}{pooled}"
-
-    def _pooled(self) -> bool:
-        return len(self._parts) < self.predictions.groupby(["repeat", "fold"]).ngroups
-
-    def readable_scores(self) -> pd.DataFrame:
-        """The scores as rounded text."""
-        table = self.scores
-        pairs = zip(table["correlation"], table["margin"], strict=True)
-        columns = {
-            "model": self.models,
-            "correlation": [f"{value:.3f} +/- {width:.3f}" for value, width in pairs],
-            "RMSE": [f"{value:.4g}" for value in table["rmse"]],
-            "bias": [f"{value:+.3g}" for value in table["bias"]],
-            "slope": [f"{value:.2f}" for value in table["slope"]],
-            "seconds": [f"{value:.1f}" for value in table["seconds"]],
-        }
-        return pd.DataFrame(columns).replace(r"^\+?nan.*", "undefined", regex=True)
+        return verdicts(self)
 
     def summary(self) -> str:
         """The scheme, the scores and the verdicts."""
-        table = self.readable_scores().to_string(index=False, col_space=9)
-        return "\n".join([f"{self.trait}: {self.description()}", table, *self.verdicts()])
+        from .wording import summary
+
+        return summary(self)
 
     __repr__ = summary
+
+    def _with_forward(self, table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
+        if self.forward is None:
+            return table
+        return table.join(self.forward.groupby(keys).mean(numeric_only=True), on=keys)
+
+    def _table(self, scoring: Scores) -> pd.DataFrame:
+        own, baseline = np.eye(len(self.models)), self.models.index(BASELINE)
+        margins = scoring.margins(
+            np.vstack([own, own - own[baseline]]),
+            overlapping=self.kind != "time",
+            folds_differ=self.kind not in ("random", "sparse"),
+        ).reshape(2, -1)
+        table = pd.DataFrame(scoring.means.T, pd.Index(self.models, name="model"), SCORES)
+        table.insert(1, "margin", margins[0])
+        difference = table["correlation"] - table["correlation"].iloc[baseline]
+        return table.assign(difference=difference, difference_margin=margins[1])
+
+    def _subsets(self) -> Iterator[tuple[str, Tested]]:
+        tested, labels = self.tested, self.labels
+        lines = crossed(tested.folds, tested.individuals).max() + 1
+        if len(tested) >= _LEAST_REPLICATION * lines:
+            yield LINE_MEANS, self.scoring.line_means()
+        if "family" in labels:
+            families = labels["family"].to_numpy()
+            yield WITHIN_FAMILIES, _comparable(tested.within(families), families >= 0)
+        for column, names in {
+            "known": ("new individuals", "known individuals"),
+            "genotyped": ("without genotypes", "with genotypes"),
+        }.items():
+            if labels[column].nunique() == 2:
+                for value, name in enumerate(names):
+                    yield name, _comparable(tested, labels[column].to_numpy() == value)
+        for column in labels.columns.intersection(["environment", "by"]):
+            for level, rows in labels.groupby(column).indices.items():
+                yield str(level), _comparable(tested, np.asarray(rows))
+
+
+def _comparable(tested: Tested, rows: np.ndarray) -> Tested:
+    some = tested.take(rows)
+    return some.take(some.comparable())

@@ -2,48 +2,73 @@
 
 import numbers
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from ..data.arrays import Indices
+from .scores import crossed, first_rows
+
+TESTS = ("new", "all")
 
 _MIN_TRAINING_RECORDS = 3
 _MAX_SPLITS = 5000
+# A trial is known by these: few of its later records are of new lines, and without the lines of
+# one environment, little is left of the others.
+_LEAST_SHARE_OF_NEW = 0.1
+_LEAST_SHARE_OF_TRAINING = 0.5
 
 
 @dataclass(frozen=True)
 class Scheme:
-    """The splits of n records. A split is stored as a test part; its training part is derived."""
+    """The splits of n records. A split is stored as a test part; its training part is derived.
 
+    Attributes:
+        kind: "random", "sparse", "given", "groups" or "time".
+        names: Of the folds.
+        folds: Shape (repeats, n): the fold that holds each record out; -1 for none.
+        individuals: Codes (n,).
+        testable: Marks (n,) the records that can be predicted. The others only train.
+        new_only: Whether a tested individual must have no training record.
+    """
+
+    kind: str
     description: str
-    names: list[str]  # of the folds
-    folds: Indices  # (repeats, n) the fold that tests each record; -1 for none
-    individuals: Indices  # (n,)
-    forward: bool = False
-    as_given: bool = False
+    names: list[str]
+    folds: Indices
+    individuals: Indices
+    testable: np.ndarray
+    new_only: bool = False
 
     def split(self, repeat: int, fold: int) -> tuple[Indices, Indices]:
         """The training and the test records."""
-        folds = self.folds[repeat]
-        test = np.flatnonzero(folds == fold)
-        training = folds < fold if self.forward else folds != fold
-        if self.forward:
-            test = test[~np.isin(self.individuals[test], self.individuals[training])]
-        elif not self.as_given:
-            training &= ~np.isin(self.individuals, self.individuals[test])
-        if training.sum() < _MIN_TRAINING_RECORDS or not len(test):
-            raise ValueError(
-                f"fold {self.names[fold]!r} leaves {training.sum()} records to train on and "
-                f"{len(test)} to test, with no individual in both parts: split another way"
-            )
+        folds, individuals = self.folds[repeat], self.individuals
+        test = np.flatnonzero((folds == fold) & self.testable)
+        training = folds < fold if self.kind == "time" else folds != fold
+        if self.new_only and self.kind == "time":
+            test = test[~np.isin(individuals[test], individuals[training])]
+        elif self.new_only:
+            training &= ~np.isin(individuals, individuals[test])
         return np.flatnonzero(training), test
 
     def splits(self) -> list[tuple[int, int]]:
-        """Every (repeat, fold)."""
-        return list(np.ndindex(len(self.folds), len(self.names)))
+        """Every (repeat, fold) that has something to test."""
+        keys = np.ndindex(len(self.folds), len(self.names))
+        return [(repeat, fold) for repeat, fold in keys if len(self.split(repeat, fold)[1])]
+
+    @cached_property
+    def tests_known(self) -> bool:
+        """Whether any tested individual has training records."""
+        parts = (self.split(0, fold) for fold in range(len(self.names)))
+        return any(np.isin(self.individuals[b], self.individuals[a]).any() for a, b in parts)
+
+    def sizes(self) -> Indices:
+        """The testable training records and the test records (2, folds) of the first repeat."""
+        parts = (self.split(0, fold) for fold in range(len(self.names)))
+        return np.array([(self.testable[training].sum(), len(test)) for training, test in parts]).T
 
 
 def make_scheme(
@@ -52,45 +77,125 @@ def make_scheme(
     repeats: int = 1,
     groups: Any = None,
     time: Any = None,
+    sparse_testing: Any = None,
+    test: str | None = None,
     random_state: int | None = 0,
+    testable: np.ndarray | None = None,
 ) -> Scheme:
     """The scheme that the arguments of `cross_validate` describe."""
     given = not isinstance(folds, numbers.Integral)
-    if given + (groups is not None) + (time is not None) > 1:
-        raise ValueError("given folds, groups and time are different schemes: choose one")
+    columns = {"groups": groups, "time": time, "sparse_testing": sparse_testing}
+    chosen = {
+        name: as_labels(values, name, len(individuals))
+        for name, values in (columns | {"folds": folds if given else None}).items()
+        if values is not None
+    }
+    _check(set(chosen), None if given else folds, repeats, test)
+    testable = np.ones(len(individuals), bool) if testable is None else testable
+    rng = np.random.default_rng(random_state)
+    if given:
+        scheme = _given(individuals, testable, chosen["folds"])
+    elif time is not None:
+        scheme = _whom_to_test(_forward(individuals, testable, chosen["time"], folds), test)
+    elif groups is not None:
+        scheme = _grouped(individuals, testable, chosen["groups"], folds, repeats, rng)
+        scheme = _whom_to_test(scheme, test)
+    elif sparse_testing is not None:
+        scheme = _sparse(individuals, testable, chosen["sparse_testing"], folds, repeats, rng)
+    else:
+        scheme = _random(individuals, testable, individuals, "individuals", folds, repeats, rng)
+    _require_training(scheme)
+    return scheme
+
+
+def _check(chosen: set[str], folds: int | None, repeats: int, test: str | None) -> None:
+    if len(chosen) > 1:
+        raise ValueError(
+            "given folds, groups, time and sparse testing are different schemes: choose one"
+        )
     if not isinstance(repeats, numbers.Integral) or repeats < 1:
         raise ValueError(f"repeats must be a whole number from 1, got {repeats!r}")
-    if repeats > 1 and (given or time is not None):
+    if repeats > 1 and chosen & {"folds", "time"}:
         raise ValueError("only random folds can be repeated, not given folds or periods")
-    if given:
-        return _given(individuals, _labels(folds, "folds", len(individuals)))
-    least = 1 if time is not None else 2
-    if not least <= folds <= _MAX_SPLITS // repeats:
+    if test is not None and (test not in TESTS or not chosen & {"groups", "time"}):
+        raise ValueError(f"test is 'new' or 'all', and goes with groups or time; got {test!r}")
+    least = 1 if "time" in chosen else 2
+    if folds is not None and not least <= folds <= _MAX_SPLITS // repeats:
         raise ValueError(
             f"folds must be at least {least}, and folds x repeats at most {_MAX_SPLITS}; "
             f"got {folds} x {repeats}"
         )
-    if time is not None:
-        return _forward(individuals, _labels(time, "time", len(individuals)), folds)
-    return _random(individuals, groups, folds, repeats, np.random.default_rng(random_state))
+
+
+def _require_training(scheme: Scheme) -> None:
+    training, tested = scheme.sizes()
+    advice = "split another way" + ", or give --test all" * scheme.new_only
+    if not tested.any():
+        raise ValueError(f"no fold has a record of a new individual to test: {advice}")
+    if (starved := (training < _MIN_TRAINING_RECORDS) & (tested > 0)).any():
+        fold = starved.argmax()
+        raise ValueError(
+            f"fold {scheme.names[fold]!r} leaves {training[fold]} records to train on and "
+            f"{tested[fold]} to test: {advice}"
+        )
+
+
+def _whom_to_test(scheme: Scheme, test: str | None) -> Scheme:
+    """Only new individuals, unless the records are those of a trial, which repeats its lines."""
+    strict = replace(scheme, new_only=True)
+    everyone, new = scheme.sizes(), strict.sizes()
+    if np.array_equal(everyone, new):
+        return strict
+    if test is None:
+        enough = (new[0] >= _LEAST_SHARE_OF_TRAINING * everyone[0]).all()
+        test = (
+            "new" if enough and new[1].sum() >= _LEAST_SHARE_OF_NEW * everyone[1].sum() else "all"
+        )
+    if test == "all":
+        return scheme
+    if scheme.kind == "time":
+        effect = f"{(everyone - new)[1].sum():,} records of known individuals are not tested"
+    else:
+        effect = "a tested individual's records in other groups do not train"
+    return replace(strict, description=f"{scheme.description}; {effect} (see --test)")
 
 
 def _random(
-    individuals: Indices, groups: Any, count: int, repeats: int, rng: np.random.Generator
+    individuals: Indices,
+    testable: np.ndarray,
+    units: Indices,
+    what: str,
+    count: int,
+    repeats: int,
+    rng: np.random.Generator,
 ) -> Scheme:
-    units, what = individuals, "individuals"
-    if groups is not None:
-        units, labels = pd.factorize(_labels(groups, "groups", len(individuals)), sort=True)
-        what = "groups"
-        if 2 <= len(labels) <= count:
-            description = f"each of {len(labels)} groups left out in turn"
-            return Scheme(description, list(map(str, labels)), units[None], individuals)
-    sizes = np.bincount(units)
-    if len(sizes) < count:
-        raise ValueError(f"{count} folds need at least {count} {what}, got {len(sizes)}")
-    folds = np.array([_deal(sizes, count, rng)[units] for _ in range(repeats)])
-    description = f"{count} random folds of {what}" + f", repeated {repeats} times" * (repeats > 1)
-    return Scheme(description, [str(k + 1) for k in range(count)], folds, individuals)
+    """Units without a testable record always train."""
+    sizes = np.bincount(units[testable], minlength=units.max() + 1)
+    dealt = np.flatnonzero(sizes)
+    if len(dealt) < count:
+        raise ValueError(f"{count} folds need at least {count} {what}, got {len(dealt)}")
+    folds = np.full((repeats, len(sizes)), -1)
+    folds[:, dealt] = [_deal(sizes[dealt], count, rng) for _ in range(repeats)]
+    description = f"{count} random folds of {what}{_repeated(repeats)}"
+    return Scheme("random", description, _numbered(count), folds[:, units], individuals, testable)
+
+
+def _grouped(
+    individuals: Indices,
+    testable: np.ndarray,
+    groups: pd.Series,
+    count: int,
+    repeats: int,
+    rng: np.random.Generator,
+) -> Scheme:
+    units, labels = pd.factorize(groups, sort=True)
+    tested = np.unique(units[testable])
+    if not 2 <= len(tested) <= count:
+        scheme = _random(individuals, testable, units, "groups", count, repeats, rng)
+        return replace(scheme, kind="groups")
+    folds = pd.Index(tested).get_indexer(pd.Index(units))[None]
+    description = f"each of {len(tested)} groups left out in turn"
+    return Scheme("groups", description, [*map(str, labels[tested])], folds, individuals, testable)
 
 
 def _deal(sizes: Indices, count: int, rng: np.random.Generator) -> Indices:
@@ -102,48 +207,92 @@ def _deal(sizes: Indices, count: int, rng: np.random.Generator) -> Indices:
     return folds
 
 
-def _given(individuals: Indices, labels: pd.Series) -> Scheme:
+def _sparse(
+    individuals: Indices,
+    testable: np.ndarray,
+    environments: pd.Series,
+    count: int,
+    repeats: int,
+    rng: np.random.Generator,
+) -> Scheme:
+    """A line's plots in one environment stay together, and its environments go to several folds."""
+    units = crossed(individuals, pd.factorize(environments)[0])
+    first = first_rows(units)
+    dealt = np.flatnonzero(testable[first])
+    lines = individuals[first[dealt]]
+    if len(np.unique(lines)) == len(lines) or len(lines) < count:
+        raise ValueError("sparse testing needs lines with records in several environments")
+    folds = np.full((repeats, len(first)), -1)
+    for row in folds:
+        order = np.lexsort([rng.random(len(lines)), rng.permutation(lines.max() + 1)[lines]])
+        row[dealt[order]] = np.arange(len(lines)) % count
+    description = f"sparse testing: {count} folds hide lines in some environments"
+    description += _repeated(repeats)
+    return Scheme("sparse", description, _numbered(count), folds[:, units], individuals, testable)
+
+
+def _given(individuals: Indices, testable: np.ndarray, labels: pd.Series) -> Scheme:
     values = pd.to_numeric(labels, errors="coerce")
     folds = pd.factorize(values if values.notna().all() else labels.astype(str), sort=True)[0]
     names = labels.astype(str).groupby(folds).first().tolist()
     if not 2 <= len(names) <= _MAX_SPLITS:
         raise ValueError(f"the given folds need 2 to {_MAX_SPLITS} labels, got {len(names)}")
-    if divided := int((pd.Series(folds).groupby(individuals).nunique() > 1).sum()):
+    if divided := int(
+        (pd.Series(folds[testable]).groupby(individuals[testable]).nunique() > 1).sum()
+    ):
         warnings.warn(
             f"{divided:,} individuals have records in several of the given folds, so the scores "
             "are for individuals with records of their own, and not for new candidates",
             stacklevel=2,
         )
-    description = f"{len(names)} given folds"
-    return Scheme(description, names, folds[None], individuals, as_given=True)
+    return Scheme("given", f"{len(names)} given folds", names, folds[None], individuals, testable)
 
 
-def _forward(individuals: Indices, time: pd.Series, count: int) -> Scheme:
+def _forward(individuals: Indices, testable: np.ndarray, time: pd.Series, count: int) -> Scheme:
     """Test each period on all before it; many periods are merged into `count` + 1 blocks."""
-    order = pd.to_numeric(time, errors="coerce")
-    if order.isna().any():
-        dates = pd.to_datetime(time.astype(str), format="ISO8601", errors="coerce", utc=True)
-        if dates.isna().any():
-            bad = time[dates.isna() & order.isna()].tolist() or time[dates.isna()].tolist()
-            raise ValueError(
-                f"time must be all numbers or all dates like 2024-03-01, got {bad[0]!r}"
-            )
-        order = dates
-    blocks = pd.factorize(order, sort=True)[0]
-    if blocks.max() == 0:
-        raise ValueError(f"validation forward in time needs two periods; all are {time.iloc[0]}")
-    if blocks.max() > count:
-        sizes = np.bincount(blocks)
-        middles = (np.cumsum(sizes) - sizes / 2) / len(blocks)
-        blocks = pd.factorize((middles * (count + 1)).astype(int)[blocks], sort=True)[0]
-    by_date = np.argsort(order.to_numpy(), kind="stable")
+    order = _chronology(time)
+    periods = np.unique(order[testable])
+    if len(periods) < 2:
+        raise ValueError(
+            "validation forward in time needs two periods with records that can be predicted; "
+            f"all are {time[testable].iloc[0]}"
+        )
+    # A period with nothing to test joins the one before it.
+    blocks = (np.searchsorted(periods, order, side="right") - 1).clip(0)
+    if len(periods) > count + 1:
+        sizes = np.bincount(blocks[testable])
+        middles = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
+        blocks = crossed((middles * (count + 1)).astype(int))[blocks]
+    by_date = np.flatnonzero(testable)[np.argsort(order[testable], kind="stable")]
     spans = time.astype(str).iloc[by_date].groupby(blocks[by_date]).agg(["first", "last"])
     names = [" to ".join(dict.fromkeys(span)) for span in spans.to_numpy()[1:]]
-    description = f"forward in time: {len(names)} periods, each predicted from all earlier ones"
-    return Scheme(description, names, blocks[None] - 1, individuals, forward=True)
+    each = f"{len(names)} periods, each" if len(names) > 1 else f"period {names[0]},"
+    description = f"forward in time: {each} predicted from all earlier ones"
+    return Scheme("time", description, names, blocks[None] - 1, individuals, testable)
 
 
-def _labels(values: Any, name: str, count: int) -> pd.Series:
+def _chronology(time: pd.Series) -> Indices:
+    """Codes (n,) that rise with the numbers or dates."""
+    order = pd.to_numeric(time, errors="coerce")
+    if order.notna().all():
+        return pd.factorize(order, sort=True)[0]
+    dates = pd.to_datetime(time.astype(str), format="ISO8601", errors="coerce", utc=True)
+    if dates.isna().any():
+        bad = time[dates.isna() & order.isna()].tolist() or time[dates.isna()].tolist()
+        raise ValueError(f"time must be all numbers or all dates like 2024-03-01, got {bad[0]!r}")
+    return pd.factorize(dates, sort=True)[0]
+
+
+def _numbered(count: int) -> list[str]:
+    return [str(fold + 1) for fold in range(count)]
+
+
+def _repeated(repeats: int) -> str:
+    return f", repeated {repeats} times" * (repeats > 1)
+
+
+def as_labels(values: Any, name: str, count: int) -> pd.Series:
+    """One label for each of `count` records."""
     if np.ndim(values) != 1 or len(values) != count:
         raise ValueError(
             f"{name} needs a label for each of {count} records, got {np.shape(values)}"

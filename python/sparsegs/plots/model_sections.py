@@ -1,0 +1,166 @@
+"""The parts of the report that a fitted model gives."""
+
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from ..mixed.background import ADDITIVE, NON_ADDITIVE
+from ..mixed.terms import PERMANENT, RESIDUAL
+from ..sparse.windows import CLEAR
+from .fitting import plot_architectures, plot_convergence, plot_path
+from .genome import plot_importance
+from .network import plot_network
+from .page import Finding, bars, findings, folded, gallery, picture, table, tag, tiles
+from .style import NothingToDrawError
+
+Drawing = tuple[Callable[[Any], Figure], str]
+"""Draws a model, or raises `NothingToDrawError`; and its caption."""
+
+VARIANCE_PICTURES: list[Drawing] = []
+SIGNAL_PICTURES: list[Drawing] = [(plot_importance, "The markers along the genome.")]
+SOLVER_PICTURES: list[Drawing] = [
+    (plot_network, "The connections that survived the penalty."),
+    (plot_path, "The penalty is chosen by validation within the training records."),
+    (plot_convergence, "The solver's last run."),
+]
+
+_LISTED = 10
+_LISTED_ROWS = 200
+_SURE_HERITABILITY = 3  # standard errors
+_MEANINGS = {
+    ADDITIVE: "genes that offspring inherit; selection works on this part",
+    NON_ADDITIVE: "combinations of genes, which show in an individual but are not passed on",
+    PERMANENT: "whatever else an individual's records share",
+    RESIDUAL: "environment and measurement, different for every record",
+}
+
+
+def values_of(model: Any, X: Any) -> pd.DataFrame | None:
+    """Everybody's values, if there is anybody to list."""
+    if X is None and not hasattr(model, "pedigree_"):
+        return None
+    with warnings.catch_warnings(action="ignore"):  # `predict` says who has no rank, and why
+        return model.values(X, ungenotyped=True)
+
+
+def genetic_share(model: Any) -> float | None:
+    """The share of a record's variance that is genetic, if the model knows it well."""
+    if not hasattr(model, "background"):
+        return None
+    if model.heritability_ < _SURE_HERITABILITY * model.heritability_error_:
+        return None
+    shares = model.background.shares()
+    return shares.get(ADDITIVE, model.heritability_) + shares.get(NON_ADDITIVE, 0)
+
+
+def expectations(model: Any, values: pd.DataFrame | None, validated: bool) -> Iterator[str]:
+    """What the model itself expects, where no validation of its own stands beside it."""
+    shown = [(f"{model.n_records_:,}", f"records in this fit of {model.kind}")]
+    if values is not None and "reliability" in values:
+        meaning = f"mean reliability of {len(values):,} individuals, as the model expects it"
+        shown.insert(0, (f"{values['reliability'].mean():.2f}", meaning))
+    found = [Finding("warning", note) for note in model.cautions().values()]
+    if not validated:
+        yield tag("h3", "How accurate is it?")
+        untested = "This fit was not tested on unseen records. sparsegs cv, with the same options,"
+        found.append(Finding("note", f"{untested} does that."))
+    yield tiles(shown)
+    if found:
+        yield tag("h3", "Can I trust it?") + findings(found)
+
+
+def candidates(values: pd.DataFrame | None) -> Iterator[str]:
+    """The two ends of the ranking, since either may be the good one."""
+    if values is None:
+        return
+    yield tag("h3", "The best candidates")
+    ranked = values.dropna(subset="rank").sort_values("rank", kind="stable")
+    if ranked["breeding_value"].nunique() < 2:
+        yield tag("p", "All breeding values are equal, so nobody can be ranked.")
+        return
+    wanted = ["rank", "id", "breeding_value", "reliability", "prediction", "inbreeding"]
+    ranked = ranked[[name for name in wanted if name in ranked]]
+    ranked = ranked.rename(columns=lambda name: name.replace("_", " "))
+    yield tag("p", f"The highest breeding values of {len(ranked):,}, from the fit to all records.")
+    yield table(ranked[:_LISTED])
+    yield folded("The lowest, if less is better", [table(ranked[::-1][:_LISTED])])
+
+
+def variances(model: Any) -> Iterator[str]:
+    """Why the records differ."""
+    if not hasattr(model, "background"):
+        return
+    yield tag("h3", "Why records differ")
+    error = model.heritability_error_
+    uncertainty = f" (standard error {error:.2f})" if pd.notna(error) else ""
+    yield tag(
+        "p",
+        f"The heritability is {model.heritability_:.2f}{uncertainty}: that share of the variation "
+        "between records, fixed effects aside, is inherited.",
+    )
+    yield bars(
+        (name, share, _MEANINGS.get(name, f"what records with the same {name} share"))
+        for name, share in model.background.shares().items()
+    )
+    yield gallery(_pictures(model, VARIANCE_PICTURES))
+
+
+def records(model: Any) -> Iterator[str]:
+    """What was read, and what was left out."""
+    yield tag("h3", "Records used and left out")
+    found = [Finding("warning", note) for note in model.set_aside()]
+    if not (model.n_outliers_ or model.parameters.get("keep_outliers")):
+        found.append(Finding("good", "No record is a gross outlier."))
+    used = Finding("note", f"The fit has {model.n_records_:,} records.")
+    yield findings([used, *found])
+    if model.notes_:
+        yield tag("pre", "\n".join(model.notes_))
+    if model.outliers_ is not None:
+        yield folded("Outliers", _listing(model.outliers_, "outliers_"))
+
+
+def signal(model: Any) -> Iterator[str]:
+    """Where along the genome the trait lies."""
+    if not (pictures := _pictures(model, SIGNAL_PICTURES)):
+        return
+    yield tag("h3", "Where the signal is")
+    if getattr(getattr(model, "sparse", None), "probabilities", None) is not None:
+        clear = model.windows().query(f"probability > {CLEAR}")
+        if clear.empty:
+            yield tag("p", "No region stands out: any signal is spread over many small effects.")
+        else:
+            regions = "One region stands" if len(clear) == 1 else f"{len(clear):,} regions stand"
+            share = f"{clear['share'].sum():.0%} of the additive variance"
+            yield tag("p", f"{regions} out clearly, with {share}.")
+            clear = clear.assign(share=clear["share"].map("{:.1%}".format))
+            yield table(clear.drop(columns=["window", "markers"])[:_LISTED])
+    yield gallery(pictures)
+
+
+def workings(model: Any) -> Iterator[str]:
+    """Folded: the fixed effects, the summary and the solver's pictures."""
+    if len(effects := model.fixed_effects()):
+        yield folded("Fixed effects", _listing(effects, "--fixed-effects"))
+    pictures = _pictures(model, SOLVER_PICTURES)
+    if (trace := model.search_trace_) is not None:
+        pictures.append(picture(plot_architectures(trace), "The architectures that were tried."))
+    yield folded(f"How {model.kind} was fitted", [tag("pre", model.summary()), gallery(pictures)])
+
+
+def _listing(rows: pd.DataFrame, source: str) -> Iterator[str]:
+    yield table(rows[:_LISTED_ROWS])
+    if len(rows) > _LISTED_ROWS:
+        yield tag("p", f"These are {_LISTED_ROWS} of {len(rows):,}; {source} has them all.", "note")
+
+
+def _pictures(model: Any, drawings: Iterable[Drawing]) -> list[str]:
+    pictures = []
+    for draw, caption in drawings:
+        try:
+            pictures.append(picture(draw(model), caption))
+        except NothingToDrawError:
+            continue
+    return pictures
