@@ -20,7 +20,12 @@ Drawing = tuple[Callable[[Any], Figure], str]
 """Draws a model, or raises `NothingToDrawError`; and its caption."""
 
 VARIANCE_PICTURES: list[Drawing] = []
-SIGNAL_PICTURES: list[Drawing] = [(plot_importance, "The markers along the genome.")]
+SIGNAL_PICTURES: list[Drawing] = [
+    (
+        plot_importance,
+        "Each marker, along the genome. Only peaks with a probability above 0.9 are named.",
+    )
+]
 SOLVER_PICTURES: list[Drawing] = [
     (plot_network, "The connections that survived the penalty."),
     (plot_path, "The penalty is chosen by validation within the training records."),

@@ -25,7 +25,9 @@ body { font: 16px/1.5 system-ui, sans-serif; color: #222; background: #fff; max-
 h3 { margin: 2rem 0 .6rem }
 h2 { border-bottom: 2px solid #0072b2; margin-top: 2.5rem }
 table { display: block; overflow-x: auto; border-collapse: collapse; margin: 1rem 0;
-  font-variant-numeric: tabular-nums; white-space: nowrap }
+  font-variant-numeric: tabular-nums; white-space: nowrap;
+  background: linear-gradient(#fff, #fff) right / 1rem 100% no-repeat local,
+    linear-gradient(to left, #0003, #0000) right / 1rem 100% no-repeat }
 th, td { border-bottom: 1px solid #ddd; padding: .25rem .8rem; text-align: right }
 th:first-child, td:first-child { text-align: left; padding-left: 0 }
 pre { background: #f5f5f5; padding: .8rem; white-space: pre-wrap; font-size: .85rem }
@@ -49,6 +51,8 @@ footer { margin-top: 2rem }
 @media (max-width: 40rem) {
   figure { width: 100% } h1 { font-size: 1.6rem }
   table { font-size: .85rem } th, td { padding: .25rem .4rem }
+  th { white-space: normal; overflow-wrap: normal; vertical-align: bottom }
+  figure.wide figcaption::after { content: " Scroll the picture sideways." }
   figure.wide div { overflow-x: auto } figure.wide img { width: 46rem }
 }
 </style>"""

@@ -10,7 +10,7 @@ from ..validation.contestants import BASELINE
 from ..validation.result import Validation
 from .style import BLUE, COLOURS, GREY, ORANGE, axes, plain
 
-_MAX_NAMED_FOLDS = 40
+_FEW_FOLDS, _MAX_NAMED_FOLDS = 12, 40
 _MAX_POINTS = 20_000
 
 
@@ -35,10 +35,11 @@ def plot_predictions(observed: ArrayLike, predicted: ArrayLike, ax: Any = None) 
 
 def plot_folds(validation: Validation, ax: Any = None) -> Figure:
     """Each model's correlation in each fold, beside GBLUP's."""
-    ax = axes(ax, (11.2, 3.2), xlabel="fold", ylabel="correlation")
     by_model = validation.fold_scores.groupby("model", sort=False)
     values = np.array([table["correlation"] for _, table in by_model])
     places = np.arange(1, values.shape[1] + 1)
+    width = 5.6 if len(places) <= _FEW_FOLDS else 11.2
+    ax = axes(ax, (width, 4.2), xlabel="fold", ylabel="correlation")
     ax.vlines(places, np.fmin.reduce(values), np.fmax.reduce(values), color="#cccccc", zorder=0)
     for number, (name, row) in enumerate(zip(validation.models, values, strict=True)):
         style = {"marker": "s", "color": GREY} if name == BASELINE else {"marker": "o", "zorder": 3}
@@ -49,8 +50,8 @@ def plot_folds(validation: Validation, ax: Any = None) -> Figure:
     if folds["repeat"].max() > 1:
         names = [f"{name} ({repeat})" for name, repeat in zip(names, folds["repeat"], strict=True)]
         ax.set_xlabel("fold (repeat)")
-    crowded = len(names[::step]) * (max(map(len, names)) + 1) > 110
+    crowded = len(names[::step]) * (max(map(len, names)) + 1) > 10 * width
     slanted = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if crowded else {}
     ax.set_xticks(places[::step], names[::step], **slanted)
-    ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4)
+    ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
     return ax.figure

@@ -51,12 +51,17 @@ def accuracy(validation: Validation, model: Any) -> Iterator[str]:
 
 
 def _accuracy(validation: Validation, model: Any) -> float | None:
-    """The correlation over the root of the genetic share of the variance, where that is sound.
+    """Legarra and Reverter's, or the correlation over the root of the genetic share of a record.
 
-    It is not with weights, for individuals whose own records train, or with a vague heritability.
+    The second is unsound with weights, for individuals whose own records train, within levels that
+    hold relatives, and with a vague heritability.
     """
-    first, weights = validation.scores.iloc[0], validation.tested.weights
-    if validation.known_share or np.ptp(weights) or not first["correlation"] > first["margin"]:
+    first, tested = validation.scores.iloc[0], validation.tested
+    if not first["correlation"] > first["margin"]:
+        return None
+    if np.isfinite(first.get("lr_accuracy", np.nan)):
+        return float(first["lr_accuracy"])
+    if validation.known_share or np.ptp(tested.weights) or np.mean(tested.cells >= 0) > 0.1:
         return None
     if model is None or not (share := genetic_share(model)):
         return None

@@ -75,6 +75,8 @@ def readable_scores(validation: Validation) -> pd.DataFrame:
     """The scores as rounded text."""
     table = validation.scores
     formats = {"rmse": "{:.4g}", "bias": "{:+.3g}", "slope": "{:.2f}", "seconds": "{:.1f}"}
+    if table["bias"].isna().all():
+        del formats["bias"]
     columns = {"model": validation.models, "correlation": _with_margins(table)}
     return pd.DataFrame(columns | _rounded(table, formats)).rename(columns={"rmse": "RMSE"})
 
@@ -107,10 +109,10 @@ def _rounded(table: pd.DataFrame, formats: dict[str, str]) -> dict[str, list[str
 
 def _with_margins(table: pd.DataFrame) -> list[str]:
     pairs = zip(table["correlation"], table["margin"], strict=True)
-    return [f"{r:.3f} +/- {width:.3f}" if pd.notna(r) else "undefined" for r, width in pairs]
+    return [f"{r:.3f} ± {width:.3f}" if pd.notna(r) else "undefined" for r, width in pairs]
 
 
 def _text(table: pd.DataFrame) -> str:
-    return table.rename(columns=" {}".format).to_string(
-        index=False, col_space=9, formatters=[" {}".format] * table.shape[1]
-    )
+    """The table in ASCII, with two spaces between its columns."""
+    cells = table.map(lambda cell: " " + cell.replace(" ± ", " +/- "))
+    return cells.rename(columns=" {}".format).to_string(index=False, col_space=9)
