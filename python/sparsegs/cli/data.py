@@ -44,6 +44,8 @@ def add_phenotype_arguments(parser: ArgumentParser) -> None:
     add("--random", metavar="A,B", help="independent random effects, such as litters", **LIST)
     add("--parents", metavar="A,B", help="the records are of crosses of the GENOTYPES", **LIST)
     add("--weights", metavar="COLUMN", help="weights of records, inverse to their error variance")
+    add("--joint", action="store_true", help="fit all the traits in one model")
+    add("--environment", metavar="COLUMN", help="fit a trait in all these environments jointly")
     add("--pedigree", metavar="FILE", help="id, sire and dam; GENOTYPES may then be left out")
     add("--base", metavar="COLUMN=VALUE", help="the group whose mean breeding value is 0")
     add_table_arguments(parser)
@@ -77,6 +79,8 @@ def load_traits(
         labels,
         base=args.base,
         parents=args.parents,
+        joint=args.joint,
+        environment=args.environment,
     )
     table = read_table(args, args.phenotypes, X, columns, pedigree)
     if args.parents:

@@ -84,6 +84,8 @@ def result_paths(
     asked = {kind: path for kind in (*RESULTS, "report") if (path := getattr(args, kind))}
     paths = {kind: for_each_trait(path, names) for kind, path in asked.items()}
     check_results(paths, template, X)
+    if args.windows and (args.joint or args.environment):
+        raise ValueError("--windows needs a fit of one trait, without --joint or --environment")
     results = [(path, RESULTS.get(kind, "page")) for kind in paths for path in paths[kind]]
     check_outputs([*results, *others], data.input_files(args), args.force)
     return paths

@@ -114,7 +114,7 @@ def build_models(args: argparse.Namespace) -> dict[str, Any]:
     if unused:
         raise ValueError(f"{flags[min(unused)]} does not apply to --model {' or '.join(kinds)}")
     plain = [model.kind for model in models.values() if not model.has_background]
-    for name in ("random", "pedigree"):
+    for name in ("random", "pedigree", "joint", "environment"):
         if plain and getattr(args, name):
             raise ValueError(f"--{name} needs --model mixed or gblup: {plain[0]} has no variances")
     return models

@@ -17,7 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", required=True, metavar="FILE.csv", help="the predictions; also .tsv or .xlsx")
     add("--pedigree", metavar="FILE", help="new animals' parents; GENOTYPES may then be left out")
     add("--covariates", metavar="FILE", help="add the candidates' own fixed effects to prediction")
-    add("--lower-is-better", action="store_true", help="rank the lowest breeding value first")
+    add("--index", metavar="A=2,B=-1", help="rank by this sum of a joint model's breeding values")
+    add("--rank-by", metavar="COLUMN", help="rank by this column, such as prediction")
+    add("--lower-is-better", action="store_true", help="rank the lowest value first")
     add("--sort", action="store_true", help="order the rows by rank, not as in the genotypes")
     add("--no-reliability", action="store_true", help="save the time that reliabilities take")
     add("--no-impute", action="store_true", help="let missing calls stand at the training mean")
@@ -55,7 +57,11 @@ def run(args: argparse.Namespace) -> None:
             reliability=not args.no_reliability,
             lower_is_better=args.lower_is_better,
             pedigree=pedigree,
+            index=args.index,
+            rank_by=args.rank_by,
         )
+    if args.sort and "rank" not in table:
+        raise ValueError("each trait has its own ranks: give --index or --rank-by with --sort")
     write_table(table.sort_values("rank", kind="stable") if args.sort else table, args.out)
     for caution in model.cautions().values():
         say(f"note: {caution}")

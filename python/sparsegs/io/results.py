@@ -19,7 +19,7 @@ _HEADERS = {
     "combining abilities": r"ability\tparent\tother_parent\tgroup\tcrosses\tvalue",
     "windows": r"window\tmarker\t(.*\t)?markers\tshare\tprobability",
     "fixed effects": r"(trait\t)?covariate\tlevel(\t(effect|records|error)[^\t]*)+",
-    "variance components": r"term\ttrait\tother_trait\tvalue\terror\tshare",
+    "variance components": r"term\ttrait\tother_trait\tvalue\terror\tshare(\tshare_error)?",
     "validation predictions": r"trait\tid\t(.*\t)?repeat\tfold\tobserved\t.*",
     "validation scores": r"trait\tmodel\t(.*\t)?correlation\tmargin\t.*",
     "validation folds": r"trait\tmodel\trepeat\tfold\trecords\t.*",

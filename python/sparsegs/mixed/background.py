@@ -15,6 +15,7 @@ from .given import MatrixPredictor
 from .kernels import KERNELS
 from .predictors import MarkerPredictor
 from .reliability import Reliability
+from .reml import SHORT_STOPS
 from .terms import PERMANENT, RESIDUAL
 from .variances import GivenVariances, Variances
 
@@ -137,8 +138,7 @@ class Background:
     def unconverged(self) -> str | None:
         """Why REML stopped short, if it did."""
         fits = (fit for fit in (self.additive, self.whole, self.variances) if fit is not None)
-        reasons = {"stalled": "no step raised the likelihood", "step limit": "it ran out of steps"}
-        return next((reasons[f.stop_reason] for f in fits if f.stop_reason in reasons), None)
+        return next(filter(None, (SHORT_STOPS.get(fit.stop_reason) for fit in fits)), None)
 
     def describe(self) -> list[str]:
         """Lines for a model's summary."""

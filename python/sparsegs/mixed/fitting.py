@@ -116,7 +116,7 @@ def fit_background(
     if fit_further:
         with whole.options.blas_threads(records):
             further = fit_further(whole, additive.shares[0] if alone else 0.0)
-            genetic = model.solve_beside(whole, further)
+            genetic = solve_beside(whole, further, model.solve_for_rest)
             values = genetic.genetic_values() + further.values
             environment = model.solve_environment(whole, values, further.weight)
 
@@ -206,18 +206,6 @@ class _Model:
             start = _shares_after(additive.shares, terms)
         return solve(records, terms, replace(solver, **changes), start)
 
-    def solve_beside(self, whole: Solution, further: FurtherParts) -> Solution:
-        """The background's part of a blend, at the variances of what the parts under it leave."""
-        records = self._records
-        if not further.under.any():
-            return replace(whole, dual=further.weight * whole.dual)
-        under = records.per_record(further.under)
-        rest = self._solve_for_rest(whole, records.y - under / further.under_weight)
-        y = further.weight * (records.y - records.y.mean()) - under
-        return replace(
-            rest, dual=dual_of(records, rest.terms, rest.estimate.shares, y, rest.system)
-        )
-
     def solve_environment(self, whole: Solution, genetic: np.ndarray, weight: float) -> Solution:
         """The fixed and independent effects, given the `genetic` values of the genotyped levels.
 
@@ -241,7 +229,7 @@ class _Model:
         options, unit = whole.options, whole.unit
         return Solution(records.with_values(y), equations, options, estimate, unit, system, dual)
 
-    def _solve_for_rest(self, whole: Solution, rest: np.ndarray) -> Solution:
+    def solve_for_rest(self, whole: Solution, rest: np.ndarray) -> Solution:
         """Large loci no longer pass for polygenic variance."""
         if (given := self._options.variances) is None:
             return solve_again(whole, rest) if self._core is None else whole
@@ -285,6 +273,19 @@ class _Model:
         return None if variances is None else in_order(variances, terms, self.source.sizes, weight)
 
 
+def solve_beside(
+    whole: Solution, further: FurtherParts, solve_for: Callable[[Solution, np.ndarray], Solution]
+) -> Solution:
+    """The background's part of a blend, at the variances of what the parts under it leave."""
+    records = whole.records
+    if not further.under.any():
+        return replace(whole, dual=further.weight * whole.dual)
+    under = records.per_record(further.under)
+    rest = solve_for(whole, records.y - under / further.under_weight)
+    y = further.weight * (records.y - records.y.mean()) - under
+    return replace(rest, dual=dual_of(records, rest.terms, rest.estimate.shares, y, rest.system))
+
+
 def settle_terms(
     records: Records, decisive: Records, kernels: list[str], given: dict[str, float] | None
 ) -> bool:
@@ -293,7 +294,7 @@ def settle_terms(
     Raises unless all variances are either `given` or can be estimated.
     """
     repeated = 1 < decisive.levels < len(decisive) and not any(
-        _same_partition(levels, decisive.individuals) for levels in decisive.factors.values()
+        same_partition(levels, decisive.individuals) for levels in decisive.factors.values()
     )
     if given is None:
         require_estimable(records, {*KERNELS, *kernels, _UNGENOTYPED})
@@ -302,7 +303,8 @@ def settle_terms(
     return given.get(PERMANENT, 0) > 0
 
 
-def _same_partition(first: np.ndarray, second: np.ndarray) -> bool:
+def same_partition(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether two sets of codes put the records in the same groups."""
     pairs = len(np.unique(first * (second.max() + 1) + second))
     return bool(pairs == first.max() + 1 == second.max() + 1)
 

@@ -14,6 +14,9 @@ from scipy.linalg import cholesky, solve_triangular
 from ..runtime.progress import counted, stage
 from .algebra import product
 
+SHORT_STOPS = {"stalled": "no step raised the likelihood", "step limit": "it ran out of steps"}
+"""The stop reasons of a REML that has not converged, in words."""
+
 _MOST_STEPS = 60
 _MOST_HALVINGS = 8
 _LOGARITHMIC_FROM = 0.03  # smaller shares take plain steps, which can reach the bound

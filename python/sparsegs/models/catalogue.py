@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from .files import read_model
+from .joint_mixed_model import JointVarianceModel
 from .mixed_model import MixedModel
 from .mixed_options import BlendOptions, GBLUPOptions
 from .network_options import ExtendedOptions, SparseOptions
@@ -64,6 +65,8 @@ def _variances_of(source: Any) -> Any:
     """The variances of a fitted model, or of one in a file."""
     model = getattr(source, "model_", source)
     model = model if hasattr(model, "kind") else read_model(source)
+    if isinstance(model, JointVarianceModel):
+        return model.variances
     if not isinstance(model, MixedModel):
         raise ValueError(f"{source} has no variances: it is no fitted GBLUP or MixedSparseNet")
     return model.background.given_variances()

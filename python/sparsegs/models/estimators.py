@@ -169,6 +169,10 @@ class _BackgroundRegressor(GenomicRegressor):
         """The trait's variances, as ``sparsegs fit --components`` writes them."""
         return self._fitted().components()
 
+    def correlations(self, term: str | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """A joint model's genetic correlations, or another term's, and their standard errors."""
+        return self._fitted().correlations(term)
+
 
 class GBLUP(_BackgroundRegressor, GBLUPOptions):
     __doc__ = GBLUPOptions.__doc__

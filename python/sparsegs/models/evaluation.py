@@ -44,6 +44,8 @@ def evaluate(
     weights: str | int | None = None,
     base: str | None = None,
     parents: Names = (),
+    joint: bool = False,
+    environment: str | int | None = None,
     **options: Any,
 ) -> Any:
     """Fit a model to the records, which are joined to the genotypes by identifier.
@@ -62,13 +64,15 @@ def evaluate(
         weights: A column; a record's residual variance is proportional to 1 / weight.
         base: "COLUMN=VALUE" names the group whose mean breeding value is 0.
         parents: Two columns. The records are then of crosses, and `genotypes` their parents'.
+        joint: Whether to fit all the traits in one model.
+        environment: A column; a trait is fitted in all these environments jointly.
         options: Any other option of ``sparsegs fit`` on reading or on the model, such as
             `variances`, `variances_from`, `keep_outliers`, `missing` or `seed`; or any parameter
             of the estimator.
 
     Returns:
         The fitted model, which has the methods and attributes of its estimator, and `values`.
-        For a list of traits, a dict of them.
+        For a list of traits, a dict of them, unless they are fitted jointly.
     """
     if genotypes is None and options.get("pedigree", getattr(model, "pedigree", None)) is None:
         raise ValueError("give the genotypes, relationship matrices or a pedigree")
@@ -84,8 +88,9 @@ def evaluate(
         raise ValueError(f"{min(unused)!r} is no option of {chosen.kind}")
     chosen = for_relationships(chosen) if isinstance(X, pd.DataFrame) else chosen
     roles = _listed(trait), _listed(covariates), _listed(factors), _listed(random)
+    weights, environment = (None if name is None else str(name) for name in (weights, environment))
     columns = Columns(
-        *roles, None if weights is None else str(weights), base=base, parents=_listed(parents)
+        *roles, weights, base=base, parents=_listed(parents), joint=joint, environment=environment
     )
     pedigree = getattr(chosen, "pedigree", None)
     missing = _listed(reading.get("missing", ()))
@@ -110,7 +115,7 @@ def evaluate(
         models[number], fitted.notes_ = fitted, notes
         for note in dict.fromkeys([*caught, *fitted.set_aside(), *fitted.cautions().values()]):
             warnings.warn(f"{fitted.trait_}: {note}", stacklevel=2)
-    if len(traits) == 1 and isinstance(trait, str | int):
+    if len(traits) == 1 and (joint or isinstance(trait, str | int)):
         return models[0]
     return {t.name: models[number] for number, t in enumerate(traits)}
 

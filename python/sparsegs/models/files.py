@@ -12,15 +12,22 @@ from ..data.pedigree import Pedigree
 from ..mixed.background import Background
 from ..mixed.encoding import Encoding
 from ..mixed.given import MatrixPredictor, TrainingColumns
+from ..mixed.joint.background import JointBackground
+from ..mixed.joint.noise import CellNoise
+from ..mixed.joint.reliability import ExactReliability, MeanFieldReliability
+from ..mixed.joint.variances import GivenJointVariances, JointVariances
 from ..mixed.predictors import Component, MarkerPredictor
 from ..mixed.relatives.relatives import Relatives
 from ..mixed.reliability import Reliability
 from ..mixed.variances import GivenVariances, Variances
 from ..sparse.blend import SparseParts
 from ..sparse.branch_inputs import BranchInputs
+from ..sparse.gains import Gain
 from ..sparse.networks import Branch, Network
 from ..sparse.windows import Windows
 from ..storage.files import read_file, write_file
+from .joint_mixed_model import JointMixedModel
+from .joint_model import JointEffectsModel
 from .marker_effects import EffectsModel
 from .mixed_model import BlendedModel, MixedModel
 from .model import Model
@@ -36,6 +43,8 @@ CLASSES = (
     *(BlendedPedigreeModel, Pedigree, PedigreeModel, Relatives),
     *(Reliability, TrainingColumns, Variances),
     *(Branch, BranchInputs, Network, SparseParts, Windows),
+    *(JointBackground, JointEffectsModel, JointMixedModel, JointVariances, GivenJointVariances),
+    *(CellNoise, ExactReliability, Gain, MeanFieldReliability),
 )
 
 

@@ -9,7 +9,7 @@ from ..data.arrays import Floats
 from ..data.design import FixedEffects
 from .model import Model
 
-_SHARED = (
+SHARED = (
     "n_records_",
     "phenotype_mean_",
     "n_features_in_",
@@ -35,7 +35,7 @@ class EffectsModel(Model):
     def of(cls, source: Model) -> Self:
         source.require_markers()
         return cls(
-            **{name: getattr(source, name) for name in _SHARED},
+            **{name: getattr(source, name) for name in SHARED},
             kind="MarkerEffectModel",
             parameters={},
             base_=-source.value_offset(),

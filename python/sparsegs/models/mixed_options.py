@@ -1,7 +1,8 @@
 """The options of the two models with a polygenic background, and their fit."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from ..data.training import Observations, TrainingSet
 from ..mixed.background import Background
 from ..mixed.fitting import BackgroundOptions, FurtherParts, fit_background
+from ..mixed.joint.variances import GivenJointVariances
 from ..mixed.kernels import KERNELS
 from ..mixed.solution import Solution
 from ..mixed.terms import RESIDUAL
@@ -46,6 +48,8 @@ class _BackgroundOptions(Options):
     def _fit_observations(
         self, X: Any, observations: Observations, earlier: Model | None, **matrices: Any
     ) -> Model:
+        if self.pedigree is not None and observations.traits is not None:
+            raise ValueError("a joint model cannot take a pedigree")
         if self.pedigree is not None:
             from .pedigree_fit import fit_with_pedigree  # slow to import
 
@@ -53,6 +57,10 @@ class _BackgroundOptions(Options):
         return super()._fit_observations(X, observations, earlier, **matrices)
 
     def _fit(self, training: TrainingSet, fields: dict[str, Any], earlier: Any) -> Model:
+        if training.observations.traits is not None:
+            from .joint_fit import fit_joint  # slow to import
+
+            return fit_joint(self, training, fields)
         return self.fit_markers(training, fields, self.background_options())
 
     def fit_markers(
@@ -64,6 +72,8 @@ class _BackgroundOptions(Options):
     def background_options(self) -> BackgroundOptions:
         """The options of the mixed model."""
         kernels, variances = self.kernels, None
+        if isinstance(self.variances, GivenJointVariances):
+            raise ValueError("a joint model's variances need --joint or --environment")
         if self.variances is not None:
             kernels, variances = self._adapted(GivenVariances.of(self.variances))
         seed = seed_of(self.random_state)
@@ -169,11 +179,20 @@ class BlendOptions(_BackgroundOptions):
     random_state: Any = 0
     verbose: bool | str = "auto"
 
+    def blending(self) -> Callable[[TrainingSet, Solution], Blender]:
+        """What fits the sparse parts to a training set, under its solved background."""
+        hidden = layer_sizes(self.hidden, "hidden")
+        core = fit_options(self.folds, self.n_starts, self.random_state)
+        return partial(Blender, hidden=hidden, options=core)
+
+    def blended(self, options: BackgroundOptions) -> BackgroundOptions:
+        """The `options` of a background that has sparse parts beside it."""
+        return replace(options, gain=_BLEND_GAIN, prior=_ENVIRONMENT_PRIOR)
+
     def fit_markers(
         self, training: TrainingSet, fields: dict[str, Any], options: BackgroundOptions
     ) -> MixedModel:
-        hidden = layer_sizes(self.hidden, "hidden")
-        core = fit_options(self.folds, self.n_starts, self.random_state)
+        blender = self.blending()
         if self.takes_matrices():
             background, fixed = fit_background(training, options)
             explained = _explained(training, background, np.zeros((0, 1)))
@@ -183,11 +202,10 @@ class BlendOptions(_BackgroundOptions):
         blends = []
 
         def fit_further(solution: Solution, heritability: float) -> FurtherParts:
-            blends.append(Blender(training, solution, hidden, core).fit(heritability))
+            blends.append(blender(training, solution).fit(heritability))
             return blends[0].further
 
-        options = replace(options, gain=_BLEND_GAIN, prior=_ENVIRONMENT_PRIOR)
-        background, fixed = fit_background(training, options, fit_further)
+        background, fixed = fit_background(training, self.blended(options), fit_further)
         (blend,), markers = blends, fields["marker_map_"]
         background, sparse = with_posterior(training, background, blend, markers, options.threads)
         explained = _explained(training, background, blend.values)

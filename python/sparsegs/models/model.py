@@ -100,10 +100,13 @@ class Model:
 
     def set_base(self, X: Any, members: Observations) -> None:
         """Moves all breeding values so that their mean is 0 among the known `members`."""
+        values = self.record_values(X, self._known_members(members))
+        self.base_ += float(values["breeding_value"].mean())
+
+    def _known_members(self, members: Observations) -> Observations:
         if not (known := self.knows(members)).any():
             raise ValueError("nobody in the base group has genotypes, or is in a pedigree")
-        values = self.record_values(X, members.take(np.flatnonzero(known)))
-        self.base_ += float(values["breeding_value"].mean())
+        return members.take(np.flatnonzero(known))
 
     def knows(self, observations: Observations) -> np.ndarray:
         """Marks (n,) the observations whose individuals' values draw on relatives."""
@@ -132,9 +135,16 @@ class Model:
             values[typed] = np.column_stack(both)[places]
         return pd.DataFrame(values, columns=["prediction", "breeding_value"])
 
+    def record_fixed_part(self, observations: Observations) -> Floats:
+        """What its covariates add to each observation (n,). A new level adds nothing."""
+        return self.fixed_part(observations.covariates, len(observations), average_unseen=True)
+
     def marker_effects(self) -> pd.DataFrame:
         """A row a marker, with the average effect of one more copy of its counted allele."""
         self.require_markers()
+        return self._marker_table(self.allele_effects())
+
+    def _marker_table(self, effects: Floats | None) -> pd.DataFrame:
         markers = self.marker_map_
         known = {
             "marker": markers.labels(),
@@ -143,7 +153,7 @@ class Model:
             "counted_allele": markers.counted_alleles,
             "other_allele": markers.other_alleles,
             "mean_count": self.marker_means_,
-            "effect": self.allele_effects(),
+            "effect": effects,
         }
         return pd.DataFrame({name: values for name, values in known.items() if values is not None})
 
@@ -179,7 +189,7 @@ class Model:
             return Candidates(X, names, report)  # numbers of any kind
         if not has_gaps(X):
             return Candidates(X, names, report, np.ones(len(X)), np.zeros(len(X)))
-        weights = {"effects": self.allele_effects(), "reliance": self.marker_reliance_}
+        weights = {"effects": self._telling_effects(), "reliance": self.marker_reliance_}
         X, result = filled(X, self.lowest_code, self.settled_linkage(), self._threads, **weights)
         if report is not None and min(report.absent_reliance, result.lost.min()) > MAX_LOSS:
             raise ValueError(report.refusal(result.lost.min()))
@@ -228,8 +238,11 @@ class Model:
                 "genotype, value and covariates"
             )
         if self.n_outliers_:
-            table = pd.DataFrame(self.outliers_, columns=["id", "value"])[:_NAMED_OUTLIERS]
-            named = ", ".join(f"{name} ({value:.6g})" for name, value in table.to_numpy())
+            table = pd.DataFrame(self.outliers_, columns=["id", "value", "trait"])[:_NAMED_OUTLIERS]
+            named = ", ".join(
+                f"{name} ({value:.6g}{f' in {trait}' * isinstance(trait, str)})"
+                for name, value, trait in table.to_numpy()
+            )
             more = " and more" * (0 < len(table) < self.n_outliers_)
             notes.append(
                 f"{_count(self.n_outliers_, 'record')} left out as gross outliers"
@@ -281,6 +294,10 @@ class Model:
     def _genetic_values(self, X: Any, names: np.ndarray | None) -> Floats:
         """Total genetic values (n,), intercept included, for X with the model's markers."""
         raise NotImplementedError
+
+    def _telling_effects(self) -> Floats:
+        """The effects (p,) by which the loss through missing calls is judged."""
+        return self.allele_effects()
 
     def _reliance(self) -> Floats:
         raise NotImplementedError

@@ -46,6 +46,8 @@ class Options:
     ) -> Model:
         if observations.random is not None and not self.has_background:
             raise ValueError(f"random effects need GBLUP or MixedSparseNet, not {self.kind}")
+        if observations.traits is not None and not self.has_background:
+            raise ValueError(f"a joint model needs GBLUP or MixedSparseNet, not {self.kind}")
         kernels = self.takes_matrices()
         training = gather(
             X if kernels else as_matrix(X),

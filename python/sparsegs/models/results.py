@@ -5,20 +5,18 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from ..data.arrays import Candidates
 from ..data.hybrids import Hybrids
-from ..data.markers import examples
 from ..data.pedigree import Pedigree
 from ..io.output import write_table
 from .inputs import model_arguments
-from .missing import is_rankable
 from .mixed_model import MixedModel
 from .model import Model
 from .options import Options
 from .pedigree_model import PedigreeModel
+from .ranks import with_ranks
 
 RESULTS = {
     "out": "model",
@@ -42,13 +40,18 @@ def value_table(
     lower_is_better: bool = False,
     ungenotyped: bool = False,
     pedigree: Pedigree | None = None,
+    index: Any = None,
+    rank_by: str | None = None,
 ) -> pd.DataFrame:
     """The id, prediction, breeding_value, reliability, rank and call_rate of each row of X.
 
     An individual whose calls leave too much unknown has no rank. With `ungenotyped`, all other
     individuals that the model knows follow. So do those that only the `pedigree` has, which get
     their values from their parents. Without X, the rows are the pedigree's, or else the model's.
+    The ranks follow the column `rank_by`, or the breeding value. An `index` needs a joint model.
     """
+    if index is not None:
+        raise ValueError("an index needs a model that was fitted with --joint or --environment")
     known = getattr(model, "pedigree_", None)
     if pedigree is not None:
         if not isinstance(model, PedigreeModel):
@@ -71,19 +74,8 @@ def value_table(
             table = pd.concat([table, others[table.columns]], ignore_index=True)
     if not reliability:
         table = table.drop(columns="reliability", errors="ignore")
-    table, merit = table.round({"reliability": 4}), table["breeding_value"].copy()
-    if X.lost is not None and (unranked := ~is_rankable(X.lost)).any():
-        merit.iloc[np.flatnonzero(unranked)] = np.nan
-        cause = "" if model.linkage is not None else ", and this model cannot impute the others"
-        warnings.warn(
-            f"{unranked.sum():,} individuals get no rank, as they have too few calls{cause}: "
-            + examples(table["id"][: len(unranked)][unranked].tolist()),
-            stacklevel=2,
-        )
-    ranks = merit.rank(method="min", ascending=lower_is_better)
-    table["rank"] = ranks.astype("Int64" if ranks.hasnans else int)
-    if X.call_rates is not None:
-        table["call_rate"] = np.pad(X.call_rates, (0, len(table) - len(X.call_rates))).round(4)
+    ranks = {"rank": rank_by or "breeding_value"}
+    table = with_ranks(table.round({"reliability": 4}), ranks, X, model, lower_is_better)
     if isinstance(model, PedigreeModel):
         table["inbreeding"] = model.inbreeding(table["id"])
     return table
@@ -143,4 +135,4 @@ def write_result(kind: str, model: Any, X: Any, path: Path) -> None:
         case "abilities":
             write_table(model.abilities_, path)
         case "values":
-            write_table(value_table(model, X, ungenotyped=True), path)
+            write_table(model.values(X, ungenotyped=True), path)

@@ -16,6 +16,7 @@ from ..data.training import Observations
 from ..io.paths import PathLike
 from ..io.phenotypes import match_records, read_phenotypes
 from .hybrids import by_cross
+from .joint_traits import environment_order, joined
 
 Log: TypeAlias = Callable[[str], None]
 """Is told what was read, joined and left out."""
@@ -34,6 +35,13 @@ class Columns:
     numbers: Sequence[str] = ()
     parents: Sequence[str] = ()
     base: str | None = None  # COLUMN=VALUE
+    joint: bool = False  # whether one model has all the traits
+    environment: str | None = None
+
+    @property
+    def levels(self) -> list[str]:
+        """The columns whose values are levels of an effect. ``A:B`` crosses two."""
+        return [*self.factors, *self.random, *filter(None, [self.environment])]
 
     @property
     def base_column(self) -> list[str]:
@@ -45,7 +53,7 @@ class Columns:
 
 @dataclass(frozen=True)
 class Trait:
-    """The complete records of one trait, in the order of the genotypes."""
+    """The complete records of one trait in the order of the genotypes, or of a joint model."""
 
     name: str
     observations: Observations
@@ -67,7 +75,7 @@ def read_records(
         return by_cross(table, parents, key is not None)
     if pedigree is not None:  # it shows better than the genotypes which column identifies
         X = pd.DataFrame(index=pd.Index(pedigree.names, dtype=object))
-    levels = [*columns.factors, *columns.random, *columns.labels, *columns.base_column]
+    levels = [*columns.levels, *columns.labels, *columns.base_column]
     numbers = [*columns.numbers, *filter(None, [columns.weights])]
 
     def read(factors: Sequence[str]) -> pd.DataFrame:
@@ -123,13 +131,23 @@ def traits_of(
     for kind, effects in ("fixed", fixed), ("random", random):
         if effects:
             log(f"{kind} effects: " + ", ".join(_describe(table[name]) for name in effects))
-    traits = []
+    if columns.joint and columns.environment:
+        raise ValueError("give --joint or --environment: the latter fits each trait by itself")
+    places = [heading[columns.environment]] if columns.environment else []
+    traits, occasions = [], []
     for name in dict.fromkeys(heading[name] for name in columns.traits):
         if name in (*fixed, *random):
             kind = "fixed" if name in fixed else "random"
             raise ValueError(f"{name!r} cannot be both a trait and a {kind} effect")
-        complete = _complete(table, informative, [name, *fixed, *random, *weights, *labels], log)
-        kept = table[complete].set_axis(names[complete])
+        if name in places:
+            raise ValueError(f"{name!r} cannot be both a trait and the environment")
+        needed = [name, *places, *fixed, *random, *weights, *labels]
+        complete, environments = np.flatnonzero(_complete(table, informative, needed, log)), None
+        if places:
+            environments = as_names(table[places[0]].astype(object).iloc[complete])
+            order = environment_order(environments, name, places[0])
+            complete, environments = complete[order], environments[order]
+        kept = table.iloc[complete].set_axis(names[complete])
         y = _numbers(kept[name])
         if not zeros_settled and (zeros := count_stray_zeros(y)):
             raise ValueError(
@@ -144,19 +162,26 @@ def traits_of(
             _numbers(kept[weights[0]]) if weights else None,
             kept[fixed] if fixed else None,
             kept[random] if random else None,
+            environments,
         )
         texts = {
             label: kept[heading[label]].astype(str).to_numpy(object) for label in columns.labels
         }
         traits.append(Trait(name, observations, texts, base))
-    return traits
+        occasions.append(complete)
+    if not columns.joint:
+        return traits
+    titles = [trait.name for trait in traits]
+    observations = joined(titles, [trait.observations for trait in traits], occasions)
+    texts = {label: np.concatenate([t.labels[label] for t in traits]) for label in columns.labels}
+    return [Trait(",".join(titles), observations, texts, base)]
 
 
 def _named(table: pd.DataFrame, columns: Columns) -> pd.DataFrame:
     """The table with its interactions, factors as text, and a heading for every name in use."""
     headings = {str(name): str(name) for name in table} | table.attrs.get("headings", {})
     table = table.rename(columns=str)
-    levels = [*columns.factors, *columns.random]
+    levels = columns.levels
     others = [
         *columns.traits,
         *columns.covariates,

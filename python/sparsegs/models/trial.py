@@ -29,7 +29,10 @@ def try_out(model: Any) -> None:
             results.append(model.reliabilities(X))
         model.fixed_effects()
         model.summary()
-    if not all(values.shape == (1,) and np.isfinite(values[0]) for values in results):
+    shape = (1, len(model.traits_)) if hasattr(model, "traits_") else (1,)
+    if not all(
+        values.shape == shape and np.isfinite(np.asarray(values)).all() for values in results
+    ):
         raise ValueError("it does not give one finite number for a candidate")
 
 

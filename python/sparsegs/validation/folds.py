@@ -132,7 +132,7 @@ def _by_baseline(model: Any, study: Study, training: Indices, asked: Indices) ->
     """The `asked` records' fixed part, and the means of their line's and family's records."""
     observations, fixed = study.observations, np.zeros(len(study.observations))
     if observations.covariates is not None:
-        fixed = model.fixed_part(observations.covariates, len(fixed), average_unseen=True)
+        fixed = model.record_fixed_part(observations)
     columns = {"fixed": fixed[asked]}
     groups = {LINE_MEAN: study.scheme.individuals} if study.scheme.tests_known else {}
     if study.family_means and study.families is not None:

@@ -1,0 +1,217 @@
+"""The parameters of the covariances across traits, and a weak prior on them.
+
+An unstructured covariance has its elements as parameters, and one without correlations its
+variances. A factor-analytic one, ``L L' + D``, has the loadings L and the diagonal of D.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from .terms import JointTerm
+
+UNSTRUCTURED_ENVIRONMENTS = 6
+UNSTRUCTURED_TRAITS = 10
+"""Up to so many, covariances are unstructured."""
+LEAST_RESIDUAL = 1e-4
+"""Of a trait's variance. It keeps V invertible where traits are copies of each other."""
+
+_FACTORS = 3
+_COMMON_START = 0.8  # of the leading eigenvalues
+# A term with much less of a trait's variance than this has little for the prior to simplify.
+_SMALL_VARIANCE = 0.02
+
+
+def factors_for(traits: int, environments: bool) -> int | None:
+    """The number of factors for so many traits; None for unstructured covariances."""
+    limit = UNSTRUCTURED_ENVIRONMENTS if environments else UNSTRUCTURED_TRAITS
+    return None if traits <= limit else _FACTORS
+
+
+@dataclass(frozen=True)
+class Prior:
+    """The likelihood is multiplied by two kinds of factor, to these powers.
+
+    Attributes:
+        simplicity: For each covariance's determinant, over that of its simple form: traits that
+            are uncorrelated, or environments that have one variance and one correlation.
+        environment: For each trait's share of variance that is not genetic.
+    """
+
+    simplicity: float = 0.0
+    environment: float = 0.0
+
+
+class Form:
+    """One covariance, among the traits that are `varied`.
+
+    A parameter changes it by ``e v' + v e'``, where e marks its trait, and v is its vector.
+
+    Attributes:
+        traits: Each parameter's trait.
+        loadings: How many of the parameters are loadings. They come first, by factor.
+    """
+
+    def __init__(self, varied: np.ndarray, unstructured: bool, factors: int) -> None:
+        self.varied, self.unstructured, self._factors = varied, unstructured, factors
+        own = np.flatnonzero(varied)
+        pairs = np.tril_indices(len(own)) if unstructured else np.diag_indices(len(own))
+        self._elements = own[pairs[0]], own[pairs[1]]
+        self.traits = np.concatenate([np.tile(own, factors), self._elements[0]])
+        self.loadings = factors * len(own)
+
+    def specific(self, values: np.ndarray) -> np.ndarray:
+        """The covariance (T, T) without its factors. It must be positive semi-definite."""
+        matrix = np.zeros((len(self.varied),) * 2)
+        matrix[self._elements] = matrix.T[self._elements] = values[self.loadings :]
+        return matrix
+
+    def covariance(self, values: np.ndarray) -> np.ndarray:
+        common = self._common(values)
+        return common @ common.T + self.specific(values)
+
+    def near(self, matrix: np.ndarray) -> np.ndarray:
+        """Parameters that give nearly this positive definite covariance."""
+        values, vectors = np.linalg.eigh(matrix * np.outer(self.varied, self.varied))
+        leading = slice(len(values) - self._factors, None)
+        common = vectors[:, leading] * np.sqrt(_COMMON_START * values[leading].clip(0))
+        return np.append(common[self.varied].T, (matrix - common @ common.T)[self._elements])
+
+    def identity(self) -> np.ndarray:
+        """The parameters that give the identity, without factors."""
+        return np.append(np.zeros(self.loadings), np.equal(*self._elements))
+
+    def vectors(self, values: np.ndarray) -> np.ndarray:
+        """The parameters' vectors (T, parameters)."""
+        first, second = self._elements
+        units = np.eye(len(self.varied))[:, second] / np.where(first == second, 2, 1)
+        return np.hstack([np.repeat(self._common(values), self.varied.sum(), axis=1), units])
+
+    def gradient(self, values: np.ndarray, slope: np.ndarray) -> np.ndarray:
+        """Of a function whose derivative in the covariance is the symmetric `slope`."""
+        return 2 * np.einsum("ij,ji->i", slope[self.traits], self.vectors(values))
+
+    def bending(self, slope: np.ndarray) -> np.ndarray:
+        """The curvature that such a function gets from squaring L, where it is concave.
+
+        It stops a factor at 0, where the likelihood would have its variance negative.
+        """
+        others = np.zeros((len(self.traits) - self.loadings,) * 2)
+        if not self._factors:
+            return others
+        block = positive_part(-2 * slope[np.ix_(self.varied, self.varied)])
+        return block_diag(*[block] * self._factors, others)
+
+    def squares(self, values: np.ndarray, inverse: np.ndarray) -> np.ndarray:
+        """``tr(B d_i B d_j)`` for all pairs of parameters' changes d, where B is `inverse`."""
+        vectors = self.vectors(values)
+        solved = inverse @ vectors
+        crossed, among = solved[self.traits], inverse[np.ix_(self.traits, self.traits)]
+        return 2 * (among * (vectors.T @ solved) + crossed * crossed.T)
+
+    def variance_changes(self, values: np.ndarray) -> np.ndarray:
+        """The derivatives (T, parameters) of the covariance's diagonal."""
+        return 2 * self.vectors(values) * (np.arange(len(self.varied))[:, None] == self.traits)
+
+    def _common(self, values: np.ndarray) -> np.ndarray:
+        common = np.zeros((len(self.varied), self._factors))
+        common[self.varied] = values[: self.loadings].reshape(-1, self.varied.sum()).T
+        return common
+
+
+class Parameters:
+    """Of these `terms`. A trait that is not `varied` has none, and only a residual of 1."""
+
+    def __init__(self, terms: Sequence[JointTerm], varied: np.ndarray, factors: int | None) -> None:
+        self.terms, self._varied, self.factors = terms, varied, factors
+        self.forms = [
+            Form(varied, term.correlated, 0)
+            if factors is None or term is terms[-1] or not term.correlated
+            else Form(varied, False, factors)
+            for term in terms
+        ]
+        edges = np.cumsum([0, *(len(form.traits) for form in self.forms)]).tolist()
+        self.spans, self.count = list(map(slice, edges, edges[1:])), edges[-1]
+
+    def parts(self, values: np.ndarray) -> list[tuple[Form, np.ndarray]]:
+        """Each term's form, with its own values."""
+        return [(form, values[span]) for form, span in zip(self.forms, self.spans, strict=True)]
+
+    def covariances(self, values: np.ndarray) -> list[np.ndarray]:
+        """Each term's covariance (T, T)."""
+        matrices = [form.covariance(own) for form, own in self.parts(values)]
+        matrices[-1] += np.diag(np.where(self._varied, LEAST_RESIDUAL, 1))
+        return matrices
+
+    def near(self, covariances: Sequence[np.ndarray]) -> np.ndarray:
+        """Parameters that give nearly these covariances, which are positive definite."""
+        return np.concatenate(list(map(Form.near, self.forms, covariances)))
+
+    def directions(self, values: np.ndarray) -> Iterator[tuple[int, int, np.ndarray]]:
+        """For each parameter its term, its trait, and its vector."""
+        for k, (form, own) in enumerate(self.parts(values)):
+            for trait, vector in zip(form.traits, form.vectors(own).T, strict=True):
+                yield k, trait, vector
+
+    def gradient(self, values: np.ndarray, slopes: Sequence[np.ndarray]) -> np.ndarray:
+        """Of a function whose derivatives in the covariances are the symmetric `slopes`."""
+        pairs = zip(self.parts(values), slopes, strict=True)
+        return np.concatenate([form.gradient(own, slope) for (form, own), slope in pairs])
+
+    def prior(self, values: np.ndarray, prior: Prior) -> tuple[float, list[np.ndarray], np.ndarray]:
+        """The prior's logarithm, its slopes in the covariances, and a curvature in the values."""
+        covariances, parts = self.covariances(values), self.parts(values)
+        variances = np.array([matrix.diagonal() for matrix in covariances])
+        changes = [form.variance_changes(own) for form, own in parts]
+        others = np.array([not term.related for term in self.terms])
+        totals, rests = variances.sum(axis=0), variances[others].sum(axis=0)
+        value = prior.environment * np.log(rests / totals).sum()
+        rates = np.outer(others, 1 / rests) - 1 / totals
+        slopes = [prior.environment * np.diag(rate) for rate in rates]
+        shares = np.hstack([r[:, None] * change for r, change in zip(rates, changes, strict=True)])
+        curvature = prior.environment * shares.T @ shares
+        for k, span in enumerate(self.spans) if prior.simplicity else ():
+            logarithm, slope, block = self._simplicity(self.forms[k], values[span])
+            value += prior.simplicity * logarithm
+            slopes[k] += prior.simplicity * slope
+            curvature[span, span] += prior.simplicity * positive_part(block)
+        return float(value), slopes, curvature
+
+    def _simplicity(self, form: Form, values: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+        """The logarithm of a covariance's determinant over its simple form's, and its derivatives.
+
+        The simple form has one eigenvalue in each of some subspaces: the covariance's mean there.
+        """
+        varied, count = self._varied, self._varied.sum()
+        if self.terms[-1].correlated or count == 1:
+            subspaces = [np.diag(row) for row in np.eye(len(varied))[varied]]
+        else:
+            mean = np.outer(varied, varied) / count
+            subspaces = [mean, np.diag(varied) - mean]
+        matrix = form.covariance(values) + np.diag(np.where(varied, _SMALL_VARIANCE, 1))
+        inverse = np.linalg.inv(matrix)
+        logarithm, slope = np.linalg.slogdet(matrix)[1], inverse.copy()
+        block = form.squares(values, inverse)
+        for subspace in subspaces:
+            size = subspace.trace()
+            eigenvalue = np.sum(subspace * matrix) / size
+            change = form.gradient(values, subspace / eigenvalue)
+            logarithm -= size * np.log(eigenvalue)
+            slope -= subspace / eigenvalue
+            block -= np.outer(change, change) / size
+        return float(logarithm), slope, block
+
+    def changes(self, values: np.ndarray, steps: np.ndarray) -> Iterator[np.ndarray]:
+        """Yields how each covariance changes (T, T, r) with the `steps` (parameters, r)."""
+        for (form, own), span in zip(self.parts(values), self.spans, strict=True):
+            vectors, marks = form.vectors(own), np.arange(len(form.varied))[:, None] == form.traits
+            half = np.array([vectors[:, some] @ steps[span][some] for some in marks])
+            yield half + half.swapaxes(0, 1)
+
+
+def positive_part(matrix: np.ndarray, least: float = 0.0) -> np.ndarray:
+    """The symmetric `matrix`, with its eigenvalues raised to `least`."""
+    values, vectors = np.linalg.eigh(matrix)
+    return (vectors * np.maximum(values, least)) @ vectors.T

@@ -1,0 +1,71 @@
+"""From a solved joint model to single traits, on which any model of one trait can be fitted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .noise import CellNoise
+from .parameters import UNSTRUCTURED_ENVIRONMENTS
+from .solution import JointSolution
+
+_COMPONENTS = 3
+_LEAST_VARIANCE = 0.01  # of a trait's; with less genetic variance, nothing more can be found
+_LEAST_SHARE = 0.1  # of the leading component's variance
+_LEAST_WEIGHT = 0.1  # of the mean weight
+
+
+@dataclass(frozen=True)
+class Reduction:
+    """Working records of one genetic value z of variance 1: an index of each individual's records.
+
+    Attributes:
+        levels, y, weights: The genetic levels that have one, its value, and its error's precision.
+        loadings: What a unit found in the genetics of y adds to each trait (T,).
+    """
+
+    levels: np.ndarray
+    y: np.ndarray
+    weights: np.ndarray
+    loadings: np.ndarray
+
+
+def reductions(solution: JointSolution) -> list[Reduction]:
+    """One for each trait or, of many environments, for their leading principal components."""
+    records, related = solution.records, sum(term.related for term in solution.terms)
+    if not related:
+        return []
+    genetic = np.sum(solution.covariances[:related], axis=0)
+    if records.occasions is None and records.count > UNSTRUCTURED_ENVIRONMENTS:
+        values, vectors = (a[..., : -_COMPONENTS - 1 : -1] for a in np.linalg.eigh(genetic))
+        wanted = values > max(_LEAST_SHARE * values[0], _LEAST_VARIANCE)
+        directions = loadings = vectors[:, wanted] * np.sqrt(values[wanted])
+    else:
+        wanted, deviations = genetic.diagonal() > _LEAST_VARIANCE, np.sqrt(genetic.diagonal())
+        directions, loadings = (
+            genetic[:, wanted] / deviations[wanted],
+            np.diag(deviations)[:, wanted],
+        )
+
+    y, weights = records.y - records.fixed @ solution.coefficients, records.relative_weights
+    others = []
+    for k, term in enumerate(solution.terms[related:], related):
+        if term.name in records.factors:
+            y -= solution.fitted(k)
+        else:
+            others.append(solution.covariances[k])
+    noise = CellNoise.of(records.by_cell(weights)[: records.genotyped], others)
+    levels, traits = noise.cells
+    means = records.by_cell(weights * y)[noise.cells] / noise.totals[noise.cells]
+
+    def reduced(direction: np.ndarray, loadings: np.ndarray) -> Reduction:
+        """The genetic values are ``direction z``, and a rest that counts as noise."""
+        precision, total = noise.precision(genetic - np.outer(direction, direction))
+        index = precision @ direction[traits]
+        weights, sums = (np.bincount(levels, index * v) for v in (direction[traits], means))
+        kept = np.flatnonzero(weights > _LEAST_WEIGHT * np.average(weights, weights=weights))
+        # That rest is inherited too, and is part of whatever is found: z is regressed on the sum.
+        typical = total @ direction / weights.sum()
+        loadings = loadings / (typical @ genetic @ typical)
+        return Reduction(kept, sums[kept] / weights[kept], weights[kept], loadings)
+
+    return list(map(reduced, directions.T, loadings.T))

@@ -1,0 +1,72 @@
+"""What the direct and the iterative way of solving a joint model have in common."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol, TypeAlias
+
+import numpy as np
+
+from ..algebra import Operator
+from .reliability import JointReliability
+
+Covariances: TypeAlias = Sequence[np.ndarray]
+"""Each term's covariance (T, T) across the traits."""
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """What REML needs to know of the restricted likelihood at some covariances.
+
+    Attributes:
+        value: Its logarithm up to a constant; NaN where only the derivatives are known.
+        rounding: How far rounding may have moved that.
+        dual: ``P y``, (n, 1).
+        traces: For each term, ``tr(P dV)`` of each element of its covariance, (T, T).
+        project: Multiplies by P as closely as quadratic forms need it.
+        quick: Multiplies by something near P that is much cheaper, if there is such a thing.
+        probes: From how many the traces were estimated.
+    """
+
+    value: float
+    rounding: float
+    dual: np.ndarray
+    traces: list[np.ndarray]
+    project: Operator
+    quick: Operator | None = None
+    probes: float = np.inf
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A part of REML, which ends with the first step that promises less than `gain`.
+
+    `evaluator` is given the covariances at which the stage starts. A `quick` stage takes its
+    information from the quick projection.
+    """
+
+    evaluator: Callable[[Covariances], Callable[[Covariances], Evaluation]]
+    gain: float
+    quick: bool = False
+
+
+class JointSystem(Protocol):
+    """The equations at given covariances."""
+
+    def precondition(self, right: np.ndarray) -> np.ndarray:
+        """P, or something near it that is quick, times `right` (n, k)."""
+
+    def fixed_covariance(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The error variances (m,) of the fixed effects, and their covariance times `vectors`."""
+
+    def reliability(self, covariances: Covariances) -> JointReliability:
+        """For a model whose only genetic term is the first."""
+
+
+class JointEquations(Protocol):
+    """A model's records and terms, prepared for one way of solving."""
+
+    def stages(self, y: np.ndarray, gain: float, parameters: int) -> list[Stage]:
+        """The way to a maximum of the likelihood of `y` (n,), to within `gain`."""
+
+    def at(self, covariances: Covariances) -> JointSystem:
+        """The system at these covariances; or the last one of REML, which is within a step."""

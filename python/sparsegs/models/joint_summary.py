@@ -1,0 +1,80 @@
+"""The summary of a joint model, in a breeder's words."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..mixed.terms import RESIDUAL
+
+_LISTED_TRAITS = 12
+_LISTED_CORRELATIONS = 6
+
+
+def describe_joint(model: Any, kind: str) -> list[str]:
+    """Lines on a `JointVarianceModel`, of which the first begins with `kind`."""
+    count, whole = len(model.traits_), model.variances.whole
+    noun = "environments" if model.environments_ else "traits"
+    lacking = f" ({model.n_ungenotyped_:,} without genotypes)" * bool(model.n_ungenotyped_)
+    markers = f", {model.n_features_in_:,} markers" * bool(model.n_features_in_)
+    how = "given covariances"
+    if whole.stop_reason != "given":
+        shape = f"factor-analytic covariances ({whole.factors} factors)"
+        how = f"{shape if whole.factors else 'unstructured covariances'} by REML"
+    lines = [
+        f"{kind} of {count} {noun} jointly: {model.n_records_:,} records{lacking}{markers}",
+        f"Mixed model: {model.form_} form, {how}",
+        *_heritabilities(model),
+    ]
+    if model.line_means is not None and model.line_means[-1] >= 0:
+        lines.append(
+            f"Heritability of a line's mean across environments: {model.line_means[-1]:.3f}"
+        )
+    if count > 1 and model.heritable_:
+        lines += _correlations("Genetic correlations", *model.correlations())
+    if count > 1 and not model.environments_:
+        lines += _correlations("Residual correlations", *model.correlations(RESIDUAL))
+    if model.gains:
+        weights = pd.DataFrame([gain.sparse.weights for gain in model.gains]).mean()
+        lines.append("Blend, on average: " + ", ".join(f"{k} {v:.2f}" for k, v in weights.items()))
+    return lines
+
+
+def _heritabilities(model: Any) -> list[str]:
+    values = model.heritability_
+    if len(values) > _LISTED_TRAITS:
+        return [f"Heritability of a record: {_spread(values.to_numpy())}"]
+    table = pd.DataFrame({"records": [f"{count:,}" for count in model.counts]}, model.traits_)
+    table["heritability (SE)"] = list(map(_with_error, values, model.heritability_error_))
+    if model.line_means is not None and not np.isnan(model.line_means[:-1]).all():
+        table["of a line's mean"] = [_with_error(value, np.nan) for value in model.line_means[:-1]]
+    return _indented(table)
+
+
+def _correlations(title: str, values: pd.DataFrame, errors: pd.DataFrame) -> list[str]:
+    pairs = np.tril_indices(len(values), -1)
+    if np.isnan(values.to_numpy()[pairs]).all():
+        return []
+    if len(values) > _LISTED_CORRELATIONS:
+        return [f"{title}: {_spread(values.to_numpy()[pairs])}"]
+    cells = np.full(values.shape, "", object)
+    cells[pairs] = list(map(_with_error, values.to_numpy()[pairs], errors.to_numpy()[pairs]))
+    return [
+        f"{title} (SE):",
+        *_indented(pd.DataFrame(cells, values.index, values.index).iloc[1:, :-1]),
+    ]
+
+
+def _with_error(value: float, error: float) -> str:
+    if np.isnan(value):
+        return "-"
+    return f"{value:.2f}" + ("" if np.isnan(error) else f" ({error:.2f})")
+
+
+def _spread(values: np.ndarray) -> str:
+    low, middle, high = np.nanquantile(values, [0, 0.5, 1])
+    return f"median {middle:.2f}, from {low:.2f} to {high:.2f}"
+
+
+def _indented(table: pd.DataFrame) -> list[str]:
+    return [f"  {line}".rstrip() for line in table.to_string().splitlines()]
