@@ -121,7 +121,7 @@ def test_pgen(tmp_path, scale):
 @pytest.mark.parametrize(("suffix", "module"), [("pgen", "pgenlib"), ("xlsx", "openpyxl")])
 def test_a_missing_extra_names_its_install_command(monkeypatch, suffix, module):
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(ImportError, match=rf"pip install 'sparsegs\[{suffix}\]'"):
+    with pytest.raises(ImportError, match=rf"pip install '\.\[{suffix}\]'"):
         read_genotypes(f"a.{suffix}")
 
 

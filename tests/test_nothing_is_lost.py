@@ -72,7 +72,7 @@ def test_a_result_spares_one_of_another_kind(run):
 
 def test_a_missing_extra_is_reported_before_the_fit(run, monkeypatch):
     monkeypatch.setitem(sys.modules, "openpyxl", None)
-    assert "sparsegs[xlsx]" in run(f"{FIT} --out m --effects effects.xlsx", 1)
+    assert "pip install '.[xlsx]'" in run(f"{FIT} --out m --effects effects.xlsx", 1)
     assert not Path("m").exists()
 
 

@@ -9,5 +9,5 @@ def import_extra(module: str, extra: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        message = f"this needs {module}: pip install 'sparsegs[{extra}]'"
+        message = f"this needs {module}: run pip install '.[{extra}]' in sparsegs' source folder"
         raise ImportError(message, name=module) from error
