@@ -11,12 +11,24 @@ from sklearn.model_selection import cross_val_predict
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import mixed_reference as reference
+import published
 import sparsegs as sg
 from mixed_reference import population
 from sparsegs.mixed.kernels import KERNELS, MarkerKernels
 from sparsegs.mixed.reuse import reusing_kernels
 
 ALL = tuple(KERNELS)
+
+
+def test_equals_rrblup():
+    (X, y), expected = published.rrblup_data(), published.RRBLUP
+    model, G = sg.GBLUP().fit(X, y), np.asarray(sg.additive_grm(X))
+    variances = model.variance_components_["variance"]
+    assert_allclose(G[0, :2], expected["relationships"], rtol=1e-6)
+    assert_allclose(variances, expected["variances"], rtol=1e-4)
+    assert_allclose(model.breeding_values(X)[:3], expected["values"], rtol=1e-4)
+    errors = np.sqrt(variances["additive"] * G.diagonal() * (1 - model.reliabilities(X)))
+    assert_allclose(errors[:3], expected["errors"], rtol=1e-4)
 
 
 def test_equals_rrblup_on_wheat(shared):

@@ -1,6 +1,5 @@
 """The forward and backward passes, against snnR, NumPy and finite differences."""
 
-import json
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import network_reference as reference
+import published
 from sparsegs import _core
 from sparsegs.sparse.networks import Branch
 from storages import STORAGES, imputed, random_counts
@@ -27,8 +27,8 @@ def check_passes(branch, inputs, X, signal):
 
 
 @pytest.mark.parametrize("storage", STORAGES)
-def test_matches_snnr(shared, variant, storage):
-    case = json.loads((shared / "data/snnr_gradient.json").read_text())
+def test_matches_snnr(variant, storage):
+    case = published.SNNR
     coefs, intercepts = ([np.array(a) for a in part] for part in case["parameters"].values())
     branch = Branch(4, np.arange(4), np.zeros(4), coefs, intercepts)
     X = np.array(case["x"])
