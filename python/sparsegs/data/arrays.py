@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from .alignment import AlignmentReport
 from .genotypes import Genotypes, column_totals, numeric_matrix
+from .r_values import with_gaps
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -51,7 +52,7 @@ def as_matrix(X: Any) -> Genotypes | np.ndarray:
 
 def as_vector(values: Any, name: str, count: int) -> Floats:
     """One finite number for each of `count` records."""
-    values = np.asarray(values, np.float64)
+    values = with_gaps(np.asarray(values, np.float64))
     values = values[:, 0] if values.shape[1:] == (1,) else values
     if values.ndim != 1:
         raise ValueError(f"{name} must be one-dimensional, got shape {values.shape}")

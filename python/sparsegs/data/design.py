@@ -11,6 +11,7 @@ from scipy import sparse
 
 from .arrays import Floats, Indices
 from .least_squares import LeastSquares
+from .r_values import frame_with_codes, frame_with_gaps
 
 Covariance: TypeAlias = Callable[[Floats], tuple[Floats, Floats]]
 """Gives the variances (m,) of the coefficients, and their covariance times vectors (m, k)."""
@@ -22,7 +23,9 @@ def as_covariates(covariates: Any, records: int, what: str = "covariates") -> pd
     """A frame, series, dict or array of columns as a frame with text column names."""
     if np.isscalar(covariates):
         raise ValueError(f"{what} must hold a row for each record, got {covariates!r}")
-    table = pd.DataFrame(covariates).infer_objects()
+    if isinstance(covariates, dict) and records == 1:
+        covariates = {name: [v] if np.isscalar(v) else v for name, v in covariates.items()}
+    table = frame_with_gaps(pd.DataFrame(covariates).infer_objects())
     table = table.set_axis([str(name) for name in table.columns], axis="columns")
     if len(table) != records:
         raise ValueError(f"{what} has {len(table)} rows for {records} records")
@@ -87,6 +90,7 @@ class FixedEffects:
 
     def values(self, table: pd.DataFrame, average_unseen: bool = False) -> Floats:
         """What the covariates in `table` add to each of its records."""
+        table = frame_with_codes(table)
         parts = (c.values(column_of(table, c.name), average_unseen) for c in self.covariates)
         return sum(parts, np.zeros(len(table)))
 

@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from .. import _core
+from ..runtime.parameters import as_whole
 from .coding import LOWEST_CODES, SLACK, lowest_code
 from .markers import MarkerMap, text_array
+from .r_values import with_gaps
 
 _BLOCK_VALUES = 1 << 22
 
@@ -57,6 +59,7 @@ class Genotypes:
         ploidy: int = 2,
         copy: bool = True,
     ) -> None:
+        ploidy = as_whole(ploidy)
         if not isinstance(ploidy, int | np.integer) or ploidy < 1:
             raise ValueError(f"ploidy must be a positive whole number, got {ploidy!r}")
         values = numeric_matrix(counts)
@@ -94,6 +97,7 @@ class Genotypes:
 
     def _label(self, shape: tuple[int, ...], samples: Any, markers: Any) -> None:
         n, p = shape
+        samples = [samples] if isinstance(samples, str) else samples
         self.samples = text_array(range(1, n + 1) if samples is None else samples)
         self.marker_map = markers if isinstance(markers, MarkerMap) else MarkerMap(p, markers)
         if self.shape != shape:
@@ -265,6 +269,8 @@ def numeric_matrix(X: Any) -> np.ndarray:
         X = np.ma.filled(X.astype(np.float64), np.nan)
     frame = hasattr(X, "iloc")
     values = X.to_numpy() if frame else np.asarray(X)
+    if frame or values.dtype.kind == "i":  # a frame of integers and floats gives floats
+        values = with_gaps(values)
     if values.dtype.kind not in "biufc":
         try:
             values = X.to_numpy(float, na_value=np.nan) if frame else values.astype(float)

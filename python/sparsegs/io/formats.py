@@ -7,6 +7,7 @@ from typing import Any
 
 from ..data.genotypes import Genotypes
 from ..data.merging import merge
+from ..runtime.parameters import takes_whole_floats
 from . import axiom, blupf90, dart, genotype_tables, hapmap, illumina, long_tables, vcf, vcftools
 from .contents import Contents, Options, Source
 from .paths import PathLike, file_set
@@ -21,6 +22,7 @@ _TEXT_FORMATS = vcf, hapmap, long_tables, illumina, dart, axiom, vcftools, blupf
 _TO_CONVERT = {".tped": "--tfile", ".bgen": "--bgen"}
 
 
+@takes_whole_floats
 def read_genotypes(
     paths: PathLike | Iterable[PathLike],
     *,

@@ -13,14 +13,18 @@ from ..data.genotypes import Genotypes
 from ..data.hybrids import Hybrids
 from ..data.matrices import is_relationships, labelled_relationships
 from ..data.pedigree import Pedigree
+from ..data.r_values import frame_with_codes, frame_with_gaps
 from ..io.formats import read_source
+from ..io.frames import with_named_rows
 from ..io.pedigree import read_pedigree
 from ..io.text import ID_WORDS, word
 from ..mixed.reuse import reusing_kernels
+from ..runtime.parameters import takes_whole_floats
 from ..runtime.tasks import spread
 from .catalogue import configured, for_relationships, options_of
 from .hybrids import by_cross, describe_crosses, recorded_crosses
 from .inputs import model_arguments
+from .labelled import LabelledModel
 from .model import Model
 from .options import Options
 from .traits import Columns, Trait, read_records, traits_of
@@ -32,6 +36,7 @@ _READING_GENOTYPES = ("ploidy", "vcf_field", "markers_in", "family_ids")
 _FILTERS = ("min_maf", "min_call_rate")
 
 
+@takes_whole_floats
 def evaluate(
     records: Any,
     genotypes: Any = None,
@@ -71,8 +76,8 @@ def evaluate(
             of the estimator.
 
     Returns:
-        The fitted model, which has the methods and attributes of its estimator, and `values`.
-        For a list of traits, a dict of them, unless they are fitted jointly.
+        The fitted model, with the methods and attributes of its estimator, and results that are
+        labelled by identifier. For a list of traits, a dict of them, unless they are joint.
     """
     if genotypes is None and options.get("pedigree", getattr(model, "pedigree", None)) is None:
         raise ValueError("give the genotypes, relationship matrices or a pedigree")
@@ -112,7 +117,7 @@ def evaluate(
     )
     models = {}
     for number, fitted, caught in fit_traits(chosen, X, traits):
-        models[number], fitted.notes_ = fitted, notes
+        models[number], fitted.notes_ = LabelledModel(fitted), notes
         for note in dict.fromkeys([*caught, *fitted.set_aside(), *fitted.cautions().values()]):
             warnings.warn(f"{fitted.trait_}: {note}", stacklevel=2)
     if len(traits) == 1 and (joint or isinstance(trait, str | int)):
@@ -171,6 +176,9 @@ def _source(genotypes: Any, options: dict[str, Any]) -> Genotypes | pd.DataFrame
     elif isinstance(genotypes, np.ndarray):
         raise ValueError("an array names no individual: give sg.Genotypes(array, samples=...)")
     elif not isinstance(genotypes, Genotypes):
+        genotypes = with_named_rows(genotypes)
+        if isinstance(getattr(genotypes, "index", None), pd.RangeIndex):
+            raise ValueError("the genotypes name no individual: give them a first column 'id'")
         if is_relationships(genotypes):
             return labelled_relationships(genotypes)
         genotypes = Genotypes(genotypes, ploidy=reading.get("ploidy") or 2)
@@ -181,7 +189,10 @@ def _indexed(
     frame: pd.DataFrame, columns: Columns, id: Any, missing: Sequence[str]
 ) -> pd.DataFrame:
     """The frame indexed by identifier, with the `missing` codes of its traits as NaN."""
+    frame = frame_with_codes(frame_with_gaps(frame))
     named = [name for name in frame if word(str(name)) in ID_WORDS]
+    if id is None and frame.index.name is None and not columns.parents:
+        id = next((name for name in named if word(str(name)) == "id"), None)
     if columns.parents and id is None:
         frame = by_cross(frame, columns.parents, named=False)
     if id is None and frame.index.name is None and frame.index.inferred_type == "integer":

@@ -15,6 +15,8 @@ from ..data.imputation import has_gaps, impute
 from ..data.linkage import Panel
 from ..data.markers import examples, text_array
 from ..data.matings import Matings
+from ..data.pedigree import as_names
+from ..io.frames import with_named_rows
 from ..io.phenotypes import match_records
 from ..runtime.resources import threads
 from .model import Model
@@ -32,13 +34,13 @@ def hybrids(genotypes: Any, first: Any, second: Any, names: Any = None) -> Hybri
         first, second: Identifiers of parents.
         names: Of the crosses; by default as in "B73 x Mo17".
     """
-    parents = as_genotypes(genotypes)
+    parents = as_genotypes(with_named_rows(genotypes))
     rows = _pairs_of(parents, first, second)
     used, places = np.unique(rows, return_inverse=True)
     if has_gaps(parents[used]):
         parents = impute(parents, Panel.of(parents), threads(None), rows=used).genotypes
+    names = cross_names(*parents.samples[rows]) if names is None else names
     parents = parents[used]
-    names = cross_names(first, second) if names is None else names
     ours, theirs = places.reshape(rows.shape)
     return Hybrids.of(parents, ours, theirs, names, parents.means())
 
@@ -114,7 +116,7 @@ def _lacking(parents: Genotypes, unknown: np.ndarray) -> str:
 
 def rows_of(parents: Genotypes, names: Any) -> Indices:
     """The rows of the parents with these identifiers, who must all be there."""
-    labels = text_array([names] if np.isscalar(names) else names)
+    labels = as_names([names] if np.isscalar(names) else list(names))
     if not len(labels):
         raise ValueError("the list of parents is empty")
     if ((rows := _find(parents, labels)) < 0).any():
@@ -134,10 +136,12 @@ def prepared_parents(model: Model, genotypes: Any) -> Candidates:
     """The parents as `Genotypes` with the model's markers, imputed where the model can do that."""
     model.require_markers()
     done = model.candidates(genotypes)
-    if isinstance(done.X, Genotypes):
+    named = done.samples is None or np.array_equal(done.samples, getattr(done.X, "samples", ()))
+    if isinstance(done.X, Genotypes) and named:
         return done
-    counts = done.X - lowest_code_of(model)
-    return replace(done, X=Genotypes(counts, done.samples, model.marker_map_))
+    counts = np.asarray(done.X, np.float32) - lowest_code_of(model)
+    parents = Genotypes(counts, done.samples, model.marker_map_, ploidy=model.ploidy_ or 2)
+    return replace(done, X=parents)
 
 
 def matings_of(model: Model, parents: Genotypes, first: Indices, second: Indices) -> Matings:
@@ -171,7 +175,7 @@ def predict_hybrids(
     rows = _pairs_of(done.X, first, second)
     sides = [np.unique(side, return_inverse=True) for side in rows]
     matings = matings_of(model, done.X, sides[0][0], sides[1][0])
-    names = cross_names(first, second) if names is None else names
+    names = cross_names(*done.X.samples[rows]) if names is None else names
     places = matings.first[sides[0][1]], matings.second[sides[1][1]]
     X: Any = Hybrids.of(matings.genotypes, *places, names, matings.means)
     samples, lowest = X.samples, lowest_code_of(model)

@@ -28,6 +28,7 @@ from ..data.imputation import has_gaps
 from ..data.linkage import Panel, PendingSketch, Sketch
 from ..data.markers import MarkerMap
 from ..data.training import Observations, TrainingSet
+from ..io.frames import with_named_rows
 from ..runtime.resources import threads
 from ..sparse.effects import linear_values
 from .inputs import model_arguments
@@ -179,6 +180,8 @@ class Model:
         """X checked, aligned and imputed once, for any number of this model's methods."""
         if isinstance(X, Candidates):
             return X
+        if not (self.takes_matrices or self._reads_first_column(X)):
+            X = with_named_rows(X)
         names, (X, report) = sample_names(X), self.align(X)
         if self.takes_matrices:
             return Candidates(X, names)
@@ -315,6 +318,13 @@ class Model:
     def _prepare(self, X: Any) -> Any:
         """X aligned and imputed: `Genotypes` or a numeric array with the model's p columns."""
         return self.candidates(X).X
+
+    def _reads_first_column(self, X: Any) -> bool:
+        """Whether X has none, or one that may be an input and so holds no identifiers."""
+        if not isinstance(X, pd.DataFrame) or X.empty:
+            return True
+        names = self.marker_map_.names
+        return X.shape[1] == self.n_features_in_ if names is None else str(X.columns[0]) in names
 
     def _checked(self, X: Any) -> Any:
         X = as_matrix(X)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 from matplotlib.collections import LineCollection
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from ..data.markers import MarkerMap, text_array
+from .figure import Figure
 from .style import BLUE, GREY, ORANGE, NothingToDrawError, fitted, plain
 
 

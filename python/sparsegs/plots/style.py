@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from matplotlib.figure import Figure
+from .figure import Figure
 
 # From Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, SKY, GREY = "#0072B2", "#D55E00", "#009E73", "#56B4E9", "#777777"

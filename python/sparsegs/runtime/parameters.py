@@ -1,9 +1,28 @@
 """Checks on the values of a model's parameters."""
 
+import functools
 import numbers
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
 import numpy as np
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def as_whole(value: Any) -> Any:
+    """An int in place of a whole float, which is how R passes 5; anything else as it is."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def takes_whole_floats(function: _Function) -> _Function:
+    """Passes each of the function's arguments through `as_whole`."""
+
+    @functools.wraps(function)
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        return function(*map(as_whole, arguments), **{k: as_whole(v) for k, v in keywords.items()})
+
+    return cast(_Function, call)
 
 
 def layer_sizes(hidden: Any, name: str) -> list[int]:
@@ -12,6 +31,7 @@ def layer_sizes(hidden: Any, name: str) -> list[int]:
 
 
 def whole_number(value: Any, name: str, least: int) -> int:
+    value = as_whole(value)
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise ValueError(f"{name} must be a whole number, got {value!r}")
     if not least <= int(value) <= 10**9:
@@ -44,7 +64,7 @@ def flag(value: Any, name: str, automatic: bool = False) -> bool | None:
 
 def seed_of(random_state: Any) -> int:
     """A seed from a number, or drawn from a NumPy RandomState; None draws from the global one."""
-    if isinstance(random_state, numbers.Integral):
+    if isinstance(as_whole(random_state), numbers.Integral):
         return int(random_state) % 2**64
     if random_state is not None and not isinstance(random_state, np.random.RandomState):
         raise ValueError(f"random_state must be a whole number or None, got {random_state!r}")

@@ -6,8 +6,10 @@ import os
 import resource
 from collections.abc import Iterator
 from pathlib import Path
+from typing import cast
 
 from .. import _core
+from .parameters import as_whole
 
 # Slurm, Grid Engine, PBS Professional and LSF, which do not all enforce what they grant.
 _CPU_VARIABLES = ("SLURM_CPUS_PER_TASK", "NSLOTS", "NCPUS", "LSB_DJOB_NUMPROC")
@@ -23,6 +25,7 @@ def threads(n_jobs: int | None) -> int:
     None is as many as OpenMP, the CPU affinity, the container and the scheduler all allow.
     As in joblib, -1 is every usable CPU, -2 all but one, and so on.
     """
+    n_jobs = cast(int | None, as_whole(n_jobs))
     if n_jobs is None:
         return min(_core.openmp_threads(), _usable_cpus())
     if isinstance(n_jobs, bool) or not isinstance(n_jobs, numbers.Integral) or n_jobs == 0:

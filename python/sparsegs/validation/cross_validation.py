@@ -11,6 +11,7 @@ from ..data.arrays import as_matrix, as_vector, check_order, count_rows, sample_
 from ..data.design import as_covariates
 from ..data.matrices import is_relationships, labelled_relationships
 from ..data.training import Observations
+from ..runtime.parameters import takes_whole_floats
 from .checkpoints import Checkpoints
 from .contestants import PLAIN, Contestants
 from .foreign import as_options
@@ -21,6 +22,7 @@ _COLUMNS = "trait", "id", "repeat", "fold", "observed", "adjusted", "breeding_va
 _RESERVED = {*_COLUMNS, *PLAIN}
 
 
+@takes_whole_floats
 def cross_validate(
     model: Any,
     X: Any,

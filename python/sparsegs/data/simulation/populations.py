@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from ...runtime.parameters import takes_whole_floats
 from ...runtime.resources import require_memory
 from ..genotypes import Genotypes
 from ..markers import MarkerMap, text_array
@@ -38,6 +39,7 @@ class Simulation:
     records: "pd.DataFrame | None" = None
 
 
+@takes_whole_floats
 def simulate(
     samples: int = 1000,
     markers: int = 1000,
