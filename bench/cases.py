@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from . import runs
+from .crosses import crosses
 from .laboratory_cases import laboratory
 from .runs import LIMITS, MODELS, accuracy, command, fit, lightgbm, native, peer, plink, python
 from .spec import Case, Problem, Run, Target, agreement, faster, figure, lead, memory, ratio, share
@@ -355,5 +356,6 @@ def all_cases() -> list[Case]:
         accuracies,
         evaluations,
         calibrations,
+        crosses,
     )
     return [case for group in groups for case in group()]

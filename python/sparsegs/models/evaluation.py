@@ -119,7 +119,7 @@ def evaluate(
     for number, fitted, caught in fit_traits(chosen, X, traits):
         models[number], fitted.notes_ = LabelledModel(fitted), notes
         for note in dict.fromkeys([*caught, *fitted.set_aside(), *fitted.cautions().values()]):
-            warnings.warn(f"{fitted.trait_}: {note}", stacklevel=2)
+            warnings.warn(f"{fitted.trait_}: {note}", stacklevel=3)
     if len(traits) == 1 and (joint or isinstance(trait, str | int)):
         return models[0]
     return {t.name: models[number] for number, t in enumerate(traits)}

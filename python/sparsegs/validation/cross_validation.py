@@ -97,7 +97,7 @@ def cross_validate(
     store = None if checkpoints is None else Checkpoints(checkpoints)
     validations = Run(models, X, studies, store, progress).validations()
     for note in (note for validation in validations for note in validation.notes):
-        warnings.warn(note, stacklevel=2)
+        warnings.warn(note, stacklevel=3)
     if isinstance(y, pd.DataFrame) or len(validations) > 1:
         return dict(zip(traits, validations, strict=True))
     return validations[0]
