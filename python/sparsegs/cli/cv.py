@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> None:
     from ..validation.contestants import Contestants
     from ..validation.running import Run
 
-    contestants, first = Contestants.of(models, hasattr(X, "iloc")), next(iter(models.values()))
+    contestants, first = Contestants.of(models, X, hasattr(X, "iloc")), next(iter(models.values()))
     studies = [_study(trait, X, contestants, columns, args) for trait in traits]
     folder = Path(args.folder)
     folder.mkdir(parents=True, exist_ok=True)
@@ -80,10 +80,12 @@ def run(args: argparse.Namespace) -> None:
 def _study(
     trait: Any, X: Any, models: Any, columns: dict[str, str], args: argparse.Namespace
 ) -> Any:
+    import pandas as pd
+
     from ..validation.study import Study
 
     design = {"repeats": args.repeats, "test": args.test, "random_state": args.seed}
-    design |= {role: trait.labels[name] for role, name in columns.items()}
+    design |= {role: pd.Series(trait.labels[name], name=name) for role, name in columns.items()}
     if "folds" not in design:
         design["folds"] = int(args.folds)
     return Study.of(trait.name, X, trait.observations, models, **design)

@@ -28,8 +28,13 @@ class Contestants:
     starts: dict[str, list[Any]]
 
     @classmethod
-    def of(cls, models: dict[str, Any], relationships: bool, starts: int = 1) -> Self:
-        """`relationships` says whether X holds them in place of genotypes."""
+    def of(cls, models: dict[str, Any], X: Any, relationships: bool, starts: int = 1) -> Self:
+        """`relationships` says whether X holds them in place of genotypes.
+
+        A model that would only repeat GBLUP, as any does without markers, is left out.
+        """
+        if X is None and any(_pedigree_of(model) is None for model in models.values()):
+            raise ValueError("X can be None only if every model has a pedigree")
         if not isinstance(starts, numbers.Integral) or starts < 1:
             raise ValueError(f"starts must be a whole number from 1, got {starts!r}")
         mixed = [model for model in models.values() if model.has_background]
@@ -37,7 +42,7 @@ class Contestants:
         named = {
             f"chosen {name}" if name == BASELINE else name: _starts(model, starts)
             for name, model in models.items()
-            if not _is_same(model, baseline)
+            if not _is_same(model, baseline, X is None)
         }
         named[BASELINE] = [baseline]
         if _pedigree_of(baseline) is not None:
@@ -117,10 +122,13 @@ def _baseline(model: Options, relationships: bool) -> GBLUPOptions:
     return GBLUPOptions(**shared)
 
 
-def _is_same(model: Any, baseline: GBLUPOptions) -> bool:
-    if model.kind != BASELINE or not type(model).__module__.startswith("sparsegs."):
+def _is_same(model: Any, baseline: GBLUPOptions, without_markers: bool) -> bool:
+    if not (type(model).__module__.startswith("sparsegs.") and model.has_background):
         return False
-    pairs = zip(model.parameters().values(), baseline.parameters().values(), strict=True)
+    if model.kind != BASELINE and not without_markers:
+        return False
+    given, own = model.parameters(), baseline.parameters()
+    pairs = ((given[name], own[name]) for name in own if name != "kernels" or not without_markers)
     return all(a is b or (isinstance(a, str | int) and a == b) for a, b in pairs)
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from ..data.arrays import as_matrix, as_vector, check_order, count_rows, sample_names, take_rows
 from ..data.design import as_covariates
 from ..data.matrices import is_relationships, labelled_relationships
+from ..data.pedigree import as_names
 from ..data.training import Observations
 from ..runtime.parameters import takes_whole_floats
 from .checkpoints import Checkpoints
@@ -52,6 +53,7 @@ def cross_validate(
     Args:
         model: An estimator, or a dict of them by name.
         X: Genotypes, an array or a frame (n, p); or one or several relationship matrices.
+            For models with a pedigree it may be None, if the identifiers index y.
         y: Phenotypes (n,), or a frame with a column for each trait. NaN records are left out.
         folds: Their number, or a label (n,) for each record.
         repeats: How often random folds are drawn.
@@ -73,11 +75,11 @@ def cross_validate(
     """
     labels = {"folds": folds, "groups": groups, "time": time, "sparse_testing": sparse_testing}
     labels |= {"family": family, "by": by}
-    samples = sample_names(X)
+    samples = _identifiers(y) if X is None else sample_names(X)
     check_order(samples, y=y, sample_weight=sample_weight, covariates=covariates, random=random)
     check_order(samples, **labels)
     X, models = _contestants(model, X, starts)
-    count = count_rows(X)
+    count = len(y) if X is None else count_rows(X)
     weights = None if sample_weight is None else as_vector(sample_weight, "sample_weight", count)
     table = None if covariates is None else as_covariates(covariates, count)
     effects = None if random is None else as_covariates(random, count, "random")
@@ -92,7 +94,8 @@ def cross_validate(
         own = {name: take_rows(v, rows) if np.ndim(v) else v for name, v in labels.items()}
         values = as_vector(column.iloc[rows], str(trait), len(rows))
         extras = (take_rows(part, rows) for part in (weights, table, effects))
-        observations = Observations(rows, take_rows(samples, rows), values, *extras)
+        places = np.full_like(rows, -1) if X is None else rows
+        observations = Observations(places, take_rows(samples, rows), values, *extras)
         studies.append(Study.of(str(trait), X, observations, models, **own, **design))
     store = None if checkpoints is None else Checkpoints(checkpoints)
     validations = Run(models, X, studies, store, progress).validations()
@@ -103,12 +106,20 @@ def cross_validate(
     return validations[0]
 
 
+def _identifiers(y: Any) -> np.ndarray:
+    if not isinstance(y, pd.Series | pd.DataFrame):
+        raise ValueError("without X, y must be a series or a frame that the identifiers index")
+    return as_names(y.index)
+
+
 def _contestants(model: Any, X: Any, starts: int) -> tuple[Any, Contestants]:
     """X in a form whose rows can be taken, and the models."""
     named = dict(model) if isinstance(model, dict) else {type(model).__name__: model}
     options = {str(name): as_options(estimator) for name, estimator in named.items()}
     if not named or set(named) & _RESERVED:
         raise ValueError(f"give at least one model, and name none of them {sorted(_RESERVED)}")
+    if X is None:
+        return None, Contestants.of(options, None, False, starts)
     given = is_relationships(X) or any(
         str(m.get_params().get("kernels")) == "precomputed" for m in named.values()
     )
@@ -116,4 +127,4 @@ def _contestants(model: Any, X: Any, starts: int) -> tuple[Any, Contestants]:
         X = labelled_relationships(X)
     elif not isinstance(X, pd.DataFrame):
         X = as_matrix(X)
-    return X, Contestants.of(options, given, starts)
+    return X, Contestants.of(options, X, given, starts)

@@ -297,7 +297,7 @@ def as_labels(values: Any, name: str, count: int) -> pd.Series:
         raise ValueError(
             f"{name} needs a label for each of {count} records, got {np.shape(values)}"
         )
-    labels = pd.Series(np.asarray(values))
+    labels = pd.Series(np.asarray(values), name=getattr(values, "name", None))
     if labels.isna().any():
         raise ValueError(f"{name} is missing in row {labels.isna().argmax()}")
     return labels

@@ -164,7 +164,7 @@ class Scores:
         if folds_differ and count >= _LEAST_FOLDS_FOR_SPREAD:
             spread = by_fold.std().to_numpy() / np.sqrt(count)
             widths = np.maximum(widths, special.stdtrit(count - 1, 0.975) * spread)
-        return np.where(np.isnan(means), np.nan, widths)
+        return np.where(np.isnan(means), np.nan, np.minimum(widths, np.abs(contrasts).sum(axis=1)))
 
     def line_means(self) -> Tested:
         """One record for each individual in each fold: its mean deviation."""

@@ -54,7 +54,7 @@ class Study:
             else as_labels(labels, name, len(observations))
             for name in ("family", "by")
         )
-        if by is None and observations.traits is None and design.get("sparse_testing") is not None:
+        if by is None and design.get("sparse_testing") is not None:
             by = as_labels(design["sparse_testing"], "sparse_testing", len(observations))
         identity = _identity(X, observations, models)
         testable = observations.rows >= 0 if models.need_genotypes else None
@@ -64,7 +64,7 @@ class Study:
             parents = np.sort(parents_of(models.pedigree, observations), axis=0)
             families = np.where(parents[0] < 0, -1, crossed(*parents))
         outliers = _outliers(observations, identity, models)
-        labels = None if by is None else by.astype(str).to_numpy()
+        labels = None if by is None else _titles(by, observations.traits)
         return cls(trait, observations, scheme, outliers, families, family is not None, labels)
 
     @cached_property
@@ -89,6 +89,14 @@ class Study:
     def has_environments(self) -> bool:
         """Whether the strata are the environments of one trait."""
         return self.observations.traits is not None and self.observations.occasions is None
+
+
+def _titles(by: pd.Series, traits: np.ndarray | None) -> np.ndarray | None:
+    """Each label after its column's name; None for the environments, which are scored anyway."""
+    labels = by.astype(str)
+    if traits is not None and (labels == traits).all():
+        return None
+    return (labels if by.name is None else f"{by.name} " + labels).to_numpy()
 
 
 def _identity(X: Any, observations: Observations, models: Contestants) -> Identity:

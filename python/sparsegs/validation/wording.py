@@ -64,6 +64,9 @@ def verdicts(validation: Validation) -> list[str]:
         side = "ahead of" if gain > 0 else "behind"
         side = side if abs(gain) > width else "not clearly different from"
         name = f"The {model}" if model in PLAIN else model
+        if max(abs(gain), width) < 5e-4:
+            sentences.append(f"{name} ranks the records as GBLUP does.")
+            continue
         sentences.append(
             f"{name} is {side} GBLUP: the correlation differs by {gain:+.3f} "
             f"(95% interval {gain - width:+.3f} to {gain + width:+.3f})."
