@@ -16,10 +16,11 @@ _LABEL_WIDTH = 0.09  # of the axis
 _LABEL_ROWS = 3
 
 
-def plot_importance(model: Any, ax: Any = None) -> Figure:
+def plot_importance(model: Any, ax: Any = None, trait: str | None = None) -> Figure:
     """The markers along the genome: a network's importances, or else the sizes of their effects.
 
     For `MixedSparseNet`, the probabilities of its markers and windows, with the clear peaks named.
+    For a joint model, the effects on one `trait` or environment, or else across the environments.
     """
     markers = fitted(model, "marker_map_", "markers")
     effects = None if model.on_relationships_ else model.marker_effects()
@@ -27,7 +28,10 @@ def plot_importance(model: Any, ax: Any = None) -> Figure:
     if effects is not None and "probability" in effects:
         values, label = effects["probability"].to_numpy(), "probability of a sizeable effect"
     elif effects is not None and not np.any(values):
-        values, label = effects["effect"].abs().to_numpy(), "|allele effect|"
+        if (column := "effect" if trait is None else f"effect_{trait}") not in effects:
+            known = [name.removeprefix("effect_") for name in effects.filter(like="effect_")]
+            raise ValueError(f"trait must be one of a joint model's, {known}; got {trait!r}")
+        values, label = effects[column].abs().to_numpy(), "|allele effect|"
     assert values is not None
     ax = axes(ax, (11.2, 3.6), ylabel=label)
     places, chromosomes, names = _genome(markers)

@@ -2,14 +2,19 @@
 
 import warnings
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import pandas as pd
 from matplotlib.figure import Figure
 
 from ..mixed.background import ADDITIVE, NON_ADDITIVE
+from ..mixed.kernels import KERNELS
 from ..mixed.terms import PERMANENT, RESIDUAL
+from ..models.joint_mixed_model import JointVarianceModel
+from ..models.mixed_model import MixedModel
 from ..sparse.windows import CLEAR
+from .correlations import plot_correlations
 from .fitting import plot_architectures, plot_convergence, plot_path
 from .genome import plot_importance
 from .network import plot_network
@@ -19,12 +24,8 @@ from .style import NothingToDrawError
 Drawing = tuple[Callable[[Any], Figure], str]
 """Draws a model, or raises `NothingToDrawError`; and its caption."""
 
-VARIANCE_PICTURES: list[Drawing] = []
-SIGNAL_PICTURES: list[Drawing] = [
-    (
-        plot_importance,
-        "Each marker, along the genome. Only peaks with a probability above 0.9 are named.",
-    )
+VARIANCE_PICTURES: list[Drawing] = [
+    (plot_correlations, "Near 1, two rank the individuals alike. Standard errors are in brackets."),
 ]
 SOLVER_PICTURES: list[Drawing] = [
     (plot_network, "The connections that survived the penalty."),
@@ -53,7 +54,7 @@ def values_of(model: Any, X: Any) -> pd.DataFrame | None:
 
 def genetic_share(model: Any) -> float | None:
     """The share of a record's variance that is genetic, if the model knows it well."""
-    if not hasattr(model, "background"):
+    if not isinstance(model, MixedModel):
         return None
     if model.heritability_ < _SURE_HERITABILITY * model.heritability_error_:
         return None
@@ -96,9 +97,13 @@ def candidates(values: pd.DataFrame | None) -> Iterator[str]:
 
 def variances(model: Any) -> Iterator[str]:
     """Why the records differ."""
-    if not hasattr(model, "background"):
-        return
-    yield tag("h3", "Why records differ")
+    if isinstance(model, MixedModel | JointVarianceModel):
+        yield tag("h3", "Why records differ")
+        yield from _shares(model) if isinstance(model, MixedModel) else _joint_shares(model)
+        yield gallery(_pictures(model, VARIANCE_PICTURES))
+
+
+def _shares(model: MixedModel) -> Iterator[str]:
     error = model.heritability_error_
     uncertainty = f" (standard error {error:.2f})" if pd.notna(error) else ""
     yield tag(
@@ -106,11 +111,30 @@ def variances(model: Any) -> Iterator[str]:
         f"The heritability is {model.heritability_:.2f}{uncertainty}: that share of the variation "
         "between records, fixed effects aside, is inherited.",
     )
-    yield bars(
-        (name, share, _MEANINGS.get(name, f"what records with the same {name} share"))
-        for name, share in model.background.shares().items()
-    )
-    yield gallery(_pictures(model, VARIANCE_PICTURES))
+    yield bars((name, share, _meaning(name)) for name, share in model.background.shares().items())
+
+
+def _joint_shares(model: JointVarianceModel) -> Iterator[str]:
+    if model.line_means is not None:
+        yield tag(
+            "p",
+            f"The heritability of a line's mean is {model.line_mean_heritability_:.2f}: that share "
+            "of the variation between the lines' means is genetic.",
+        )
+    own = model.components().query("trait == other_trait")
+    shares = own.pivot(index="trait", columns="term", values="share")
+    shares = shares.loc[model.traits_, own["term"].unique()].map("{:.0%}".format)
+    kind = "environment" if model.environments_ else "trait"
+    yield tag("p", f"The shares of the variation in each {kind}, fixed effects aside:")
+    listing = table(shares.rename_axis(kind).reset_index())
+    yield folded(f"{len(shares):,} {kind}s", [listing]) if len(shares) > 2 * _LISTED else listing
+    yield findings(Finding("note", f"{name}: {_meaning(name)}") for name in shares.columns)
+
+
+def _meaning(term: Any) -> str:
+    if term in KERNELS and term not in _MEANINGS:
+        term = NON_ADDITIVE if KERNELS[term].dominance else ADDITIVE
+    return _MEANINGS.get(term, f"what records with the same {term} share")
 
 
 def records(model: Any) -> Iterator[str]:
@@ -127,19 +151,20 @@ def records(model: Any) -> Iterator[str]:
         yield folded("Outliers", _listing(model.outliers_, "outliers_"))
 
 
-def signal(model: Any) -> Iterator[str]:
-    """Where along the genome the trait lies."""
-    if not (pictures := _pictures(model, SIGNAL_PICTURES)):
+def signal(model: Any, trait: str | None = None) -> Iterator[str]:
+    """Where along the genome the trait lies. A joint model needs to be told which."""
+    drawing = partial(plot_importance, trait=trait), "Each marker, along the genome."
+    if not (pictures := _pictures(model, [drawing])):
         return
     yield tag("h3", "Where the signal is")
     if getattr(getattr(model, "sparse", None), "probabilities", None) is not None:
         clear = model.windows().query(f"probability > {CLEAR}")
         if clear.empty:
-            yield tag("p", "No region stands out: any signal is spread over many small effects.")
+            yield tag("p", "No region stands out with a probability above 0.9.")
         else:
             regions = "One region stands" if len(clear) == 1 else f"{len(clear):,} regions stand"
             share = f"{clear['share'].sum():.0%} of the additive variance"
-            yield tag("p", f"{regions} out clearly, with {share}.")
+            yield tag("p", f"{regions} out with a probability above 0.9, and {share}.")
             clear = clear.assign(share=clear["share"].map("{:.1%}".format))
             yield table(clear.drop(columns=["window", "markers"])[:_LISTED])
     yield gallery(pictures)

@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -27,12 +27,17 @@ _GLOSSARY = {
 }
 
 
+class _Fit(NamedTuple):
+    model: Any
+    values: pd.DataFrame | None
+
+
 @dataclass
 class _Section:
     """A trait's validations and fitted models."""
 
     validations: list[Validation] = field(default_factory=list)
-    models: list[Any] = field(default_factory=list)
+    fits: list[_Fit] = field(default_factory=list)
 
 
 def write_report(
@@ -45,9 +50,13 @@ def write_report(
     validations, sections = _listed(validations), dict[str, _Section]()
     for validation in validations:
         sections.setdefault(validation.trait, _Section()).validations.append(validation)
-    for model in (getattr(model, "model_", model) for model in _listed(models)):
+    models = [getattr(model, "model_", model) for model in _listed(models)]
+    for model in models:
         alone = validations[0].trait if len(validations) == 1 else "Fitted models"
-        sections.setdefault(model.trait_ or alone, _Section()).models.append(model)
+        values = model_sections.values_of(model, genotypes)
+        for name in _joint_traits(model) or [model.trait_ or alone]:
+            own = _of_trait(values, name) if _joint_traits(model) else values
+            sections.setdefault(name, _Section()).fits.append(_Fit(model, own))
     page = []
     if len(validations) > 1:
         tables = {validation.trait: readable_scores(validation) for validation in validations}
@@ -56,7 +65,10 @@ def write_report(
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         for name, section in sections.items():
-            page += [tag("h2", name), *_trait(section, genotypes, bool(validations))]
+            page += [tag("h2", name), *_trait(name, section, bool(validations))]
+        for model in filter(_joint_traits, models):
+            page += [tag("h2", "The traits together"), *model_sections.variances(model)]
+            page += [*model_sections.records(model), *model_sections.workings(model)]
     terms = (tag("dt", term) + tag("dd", meaning) for term, meaning in _GLOSSARY.items())
     page.append(folded("What the words mean", ["<dl>", *terms, "</dl>"]))
     write_page(path, "Genomic prediction: " + ", ".join(sections), "Genomic prediction", page)
@@ -68,23 +80,37 @@ def _listed(items: Any) -> list[Any]:
     return list(items) if isinstance(items, Iterable) else [items]
 
 
-def _trait(section: _Section, X: Any, validated: bool) -> Iterator[str]:
+def _trait(name: str, section: _Section, validated: bool) -> Iterator[str]:
     """What a breeder needs comes first, and what a statistician does comes last."""
-    models = section.models
+    models = [fit.model for fit in section.fits]
     for validation in section.validations:
         yield from validation_sections.accuracy(validation, models[0] if models else None)
         yield from validation_sections.trust(validation, models)
-    for model in models:
+    for model, values in section.fits:
         if len(models) > 1:
             yield tag("p", f"{model.kind}, fitted to {model.n_records_:,} records", "verdict")
-        values = model_sections.values_of(model, X)
         if not section.validations:
             yield from model_sections.expectations(model, values, validated)
         yield from model_sections.candidates(values)
-        yield from model_sections.variances(model)
-        yield from model_sections.records(model)
-        yield from model_sections.signal(model)
+        if _joint_traits(model):
+            yield from model_sections.signal(model, name)
+        else:
+            yield from [*model_sections.variances(model), *model_sections.records(model)]
+            yield from model_sections.signal(model)
     for validation in section.validations:
         yield from validation_sections.evidence(validation)
     for model in models:
-        yield from model_sections.workings(model)
+        yield from () if _joint_traits(model) else model_sections.workings(model)
+
+
+def _joint_traits(model: Any) -> list[str]:
+    """The traits of a model that has several; else nothing."""
+    return [] if getattr(model, "environments_", True) else model.traits_
+
+
+def _of_trait(values: pd.DataFrame | None, trait: str) -> pd.DataFrame | None:
+    """A joint model's values, with one trait's columns under the plain names."""
+    if values is None:
+        return None
+    own = ("rank", "breeding_value", "reliability", "prediction")
+    return values.rename(columns={f"{name}_{trait}": name for name in own})

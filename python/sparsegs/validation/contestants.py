@@ -10,6 +10,7 @@ import pandas as pd
 
 from ..data.pedigree import Pedigree
 from ..data.training import Observations
+from ..mixed.joint.variances import GivenJointVariances
 from ..mixed.kernels import KERNELS
 from ..mixed.variances import GivenVariances
 from ..models.mixed_options import GBLUPOptions
@@ -115,7 +116,7 @@ def _baseline(model: Options, relationships: bool) -> GBLUPOptions:
     own, given = GBLUPOptions().parameters(), model.parameters()
     shared = {name: given[name] for name in own if name in given}
     shared["kernels"] = "precomputed" if relationships else "additive"
-    if shared.get("variances") is not None:
+    if not isinstance(shared.get("variances"), GivenJointVariances | None):
         variances = GivenVariances.of(shared["variances"])
         if not variances.additive and set(variances.whole) & (set(KERNELS) - {"additive"}):
             shared["variances"] = None
