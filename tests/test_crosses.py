@@ -93,6 +93,29 @@ def test_a_pedigree_and_a_base_count_in_the_mean():
     assert_allclose(table["performance"], parents["prediction"], atol=1e-4)
 
 
+@pytest.mark.parametrize("kind", ["gblup", "mixed"])
+def test_a_joint_model_judges_by_its_index(herd, lines, kind):
+    _, X, y = herd
+    records = pd.DataFrame({"a": y, "b": breeding.genetic_values(X, 1) + np.cos(50 * y)}, X.samples)
+    model, index = (
+        sg.evaluate(records[:200], X, trait="a,b", joint=True, model=kind),
+        {"a": 2, "b": -1},
+    )
+    for fitted, parents in (model, lines[1]), (model, X[-5:]), (model.shareable(), lines[1]):
+        table = sg.rank_crosses(fitted, parents, index=index)
+        listed = sg.predict_hybrids(
+            fitted, parents, table["parent"], table["other_parent"], index=index
+        )
+        total = 2 * listed["prediction_a"] - listed["prediction_b"]
+        assert_allclose(table["performance"], total, atol=5e-3)
+        assert_allclose(table["mean"], listed["index"], atol=1e-4)
+    assert_allclose(
+        table["spread"], sg.rank_crosses(model.combined(index), lines[1])["spread"], 1e-4
+    )
+    with pytest.raises(ValueError, match="give an index"):
+        sg.rank_crosses(model, lines[1])
+
+
 def simulated(table, haplotypes, model, kind, count):
     effects, rng = model.marker_effects()["effect"].to_numpy(), np.random.default_rng(0)
     pairs = haplotypes[np.column_stack([*rows(table)])]
@@ -186,6 +209,7 @@ def test_gaps_and_other_codings_give_nearly_the_same_crosses(additive, herd, lin
     [
         ({"first": ["L0", "nobody"]}, "1 parents have no genotypes: 'nobody'"),
         ({"first": ["L0"]}, "two different parents"),
+        ({"index": "a=1"}, "fitted with --joint"),
         ({"selected": 10}, "between 0 and 1"),
         ({"progeny": "ril"}, "one of f1, f2, dh"),
         ({"cm_per_mb": 0}, "above 0"),

@@ -75,6 +75,18 @@ def test_combining_abilities_follow_the_truth(trial, options):
     assert new["performance"].corr(new["truth"]) > new["mean"].corr(new["truth"]) + 0.02
 
 
+def test_joint_models_give_abilities_across_environments_or_by_trait(trial):
+    lines, table, grown = trial
+    options = {"parents": "female,male", "model": "gblup"}
+    across = sg.evaluate(table[grown], lines, trait="y", environment="site", **options).abilities_
+    records = table[grown].assign(other=-table["truth"] + np.cos(50 * table["y"]))
+    by_trait = sg.evaluate(records, lines, trait="y,other", joint=True, factors="site", **options)
+    general = by_trait.abilities_.query("ability == 'general'")
+    general = general.pivot(index="parent", columns="trait", values="value")
+    correlations = general.corrwith(across[:50].set_index("parent")["value"])
+    assert correlations["y"] > 0.9 > -0.9 > correlations["other"]
+
+
 def test_a_diallel_is_split_by_least_squares(trial):
     lines, table, grown = trial
     model = sg.evaluate(table[grown], lines, trait="y", parents=["female", "male"], factors="site")

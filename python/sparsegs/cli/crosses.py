@@ -28,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--max-inbreeding", type=float, metavar="F", help="leave out crosses above this")
     add("--top", type=positive, metavar="N", help="write only the best N")
     add = parser.add_argument_group("how they are judged").add_argument
+    add("--index", metavar="A=2,B=-1", help="the weights of a joint model's traits")
     add("--map", metavar="FILE", help="marker, chromosome and cM (default: the genotypes' places)")
     add("--cm-per-mb", type=float, metavar="R", help="for places in base pairs (default: about 1)")
     add("--progeny", choices=("dh", "f2", "f1"), help="default: dh for inbred parents, else f1")
@@ -65,6 +66,7 @@ def run(args: argparse.Namespace) -> None:
             candidates_for(model, args),
             _names(args.first),
             _names(args.second),
+            index=args.index,
             map=args.map or listed_map(args.genotypes),
             abilities=bool(args.abilities),
             **{name: getattr(args, name) for name in _OPTIONS},

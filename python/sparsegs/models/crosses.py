@@ -21,10 +21,11 @@ from ..runtime import blas
 from ..runtime.parameters import whole_number
 from ..runtime.progress import shown, stage
 from ..runtime.resources import require_memory, threads
+from ..sparse.crosses import inbreeding
 from .hybrids import combining_abilities, matings_of, prepared_parents, rows_of
 from .missing import is_rankable
 from .model import Model
-from .performance import expected_performance, inbreeding, progeny_means
+from .performance import expected_performance, progeny_means, single_trait
 
 CRITERIA = ("usefulness", "performance", "mean")
 
@@ -41,6 +42,7 @@ def rank_crosses(
     first: Any = None,
     second: Any = None,
     *,
+    index: Any = None,
     map: Any = None,
     cm_per_mb: float | None = None,
     progeny: str | None = None,
@@ -57,6 +59,7 @@ def rank_crosses(
         model: A fitted model or estimator that has marker effects.
         genotypes: The parents': one file or several, `Genotypes` or a labelled frame.
         first, second: Identifiers. By default `first` is everybody, and `second` is `first`.
+        index: The weights of a joint model's traits; environments are by default averaged.
         map: A file or a frame with the columns marker, chromosome and cM. By default the
             centimorgans of the genotypes' files, or else the markers' base pairs.
         cm_per_mb: The recombination rate for base pairs; by default 1, for usual chromosomes.
@@ -76,6 +79,8 @@ def rank_crosses(
     model = getattr(model, "model_", model)
     _check_options(cm_per_mb, progeny, selected, rank_by)
     top = None if top is None else whole_number(top, "top", 1)
+    model.require_markers()
+    additive = single_trait(model, index)
     listed = None if map is None else _matching_map(model, map)
     if isinstance(genotypes, str | os.PathLike):
         genotypes = [genotypes]
@@ -87,7 +92,7 @@ def rank_crosses(
     pairs = matings.distinct()
     if not pairs.any():
         raise ValueError("a cross needs two different parents")
-    genetic_map = _usable_map(model, listed, cm_per_mb, done.X.ploidy, rank_by == "usefulness")
+    genetic_map = _usable_map(additive, listed, cm_per_mb, done.X.ploidy, rank_by == "usefulness")
     rank_by = rank_by or (
         "performance" if model.of_crosses_ else "mean" if genetic_map is None else "usefulness"
     )
@@ -95,14 +100,14 @@ def rank_crosses(
     notes: list[str] = []
     with shown("Ranking crosses"), blas.at_most(count):
         with stage("performance"):
-            columns = {"performance": expected_performance(model, matings, count)}
-        columns["mean"] = progeny_means(model, matings)
+            columns = {"performance": expected_performance(model, matings, count, index)}
+        columns["mean"] = progeny_means(model, matings, index)
         if genetic_map is not None:
             progeny = progeny or ("dh" if matings.heterozygosity() < 0.5 else "f1")
             population = _population(model, done.X, matings, notes)
             with stage("spread"):
                 variances = progeny_variances(
-                    matings, model.allele_effects(), genetic_map, progeny, population, count
+                    matings, additive.allele_effects(), genetic_map, progeny, population, count
                 )
             gain = _intensity(selected) * (-1 if lower_is_better else 1)
             columns["spread"] = np.sqrt(variances)

@@ -19,9 +19,9 @@ from ..data.pedigree import as_names
 from ..io.frames import with_named_rows
 from ..io.phenotypes import match_records
 from ..runtime.resources import threads
+from .joint_model import JointModel
 from .model import Model
-from .pedigree_model import PedigreeModel
-from .performance import expected_performance, lowest_code_of
+from .performance import as_inputs, expected_performance, lowest_code_of
 
 
 def hybrids(genotypes: Any, first: Any, second: Any, names: Any = None) -> Hybrids:
@@ -169,7 +169,7 @@ def predict_hybrids(
         covariates, options: As for the model's `values`.
     """
     model = getattr(model, "model_", model)
-    if isinstance(model, PedigreeModel):
+    if hasattr(model, "pedigree_"):
         raise ValueError("a model with a pedigree predicts matings with sparsegs crosses")
     done = prepared_parents(model, genotypes)
     rows = _pairs_of(done.X, first, second)
@@ -177,21 +177,26 @@ def predict_hybrids(
     matings = matings_of(model, done.X, sides[0][0], sides[1][0])
     names = cross_names(*done.X.samples[rows]) if names is None else names
     places = matings.first[sides[0][1]], matings.second[sides[1][1]]
-    X: Any = Hybrids.of(matings.genotypes, *places, names, matings.means)
-    samples, lowest = X.samples, lowest_code_of(model)
+    X = Hybrids.of(matings.genotypes, *places, names, matings.means)
     rates, lost = (v if v is None else v[rows].mean(axis=0) for v in (done.call_rates, done.lost))
     helped = None if done.helped is None else done.helped[rows[0]] | done.helped[rows[1]]
-    X = np.asarray(X, np.float32) + lowest if lowest else X
-    table = model.values(Candidates(X, samples, None, rates, lost, helped), covariates, **options)
-    if not model.of_crosses_ and matings.heterozygosity() > 0 and "prediction" in table:
+    candidates = Candidates(as_inputs(model, X), X.samples, None, rates, lost, helped)
+    table = model.values(candidates, covariates, **options)
+    if not model.of_crosses_ and matings.heterozygosity() > 0:
         # No offspring has the mean genotype, which matters to the parts that are not linear.
         count, as_crosses = (
             threads(model.parameters.get("n_jobs")),
             replace(model, of_crosses_=True),
         )
-        gap = expected_performance(model, matings, count)
-        gap -= expected_performance(as_crosses, matings, count)
-        table["prediction"] += gap[sides[0][1], sides[1][1]]
+        indices = {f"prediction_{name}": {name: 1} for name in getattr(model, "traits_", ())}
+        for column in table.columns.intersection(["prediction", *indices]):
+            gap = expected_performance(model, matings, count, indices.get(column))
+            gap -= expected_performance(as_crosses, matings, count, indices.get(column))
+            table[column] += gap[sides[0][1], sides[1][1]]
+            if column == options.get("rank_by"):
+                merit = table[column].where(table["rank"].notna())
+                ranks = merit.rank(method="min", ascending=bool(options.get("lower_is_better")))
+                table["rank"] = ranks.astype(table["rank"].dtype)
     table.insert(1, "parent", done.X.samples[rows[0]])
     table.insert(2, "other_parent", done.X.samples[rows[1]])
     return table
@@ -205,10 +210,22 @@ def describe_crosses(model: Model, X: Hybrids, rows: Indices) -> None:
     if len(np.intersect1d(first, second)) > min(len(first), len(second)) / 2:  # a diallel
         first = second = np.union1d(first, second)
     matings = Matings(X.parents, X.parents.means(), first, second)
-    performance = expected_performance(model, matings, threads(model.parameters.get("n_jobs")))
-    tested = np.zeros(performance.shape, bool)
+    tested = np.zeros((len(first), len(second)), bool)
     tested[first.searchsorted(X.first[rows]), second.searchsorted(X.second[rows])] = True
-    model.abilities_ = combining_abilities(matings, performance, tested)
+
+    def abilities(index: Any) -> pd.DataFrame:
+        count = threads(model.parameters.get("n_jobs"))
+        return combining_abilities(
+            matings, expected_performance(model, matings, count, index), tested
+        )
+
+    if isinstance(model, JointModel) and not model.environments_:
+        tables = {name: abilities({name: 1}) for name in model.traits_}
+        model.abilities_ = (
+            pd.concat(tables, names=["trait", None]).reset_index(0).reset_index(drop=True)
+        )
+    else:
+        model.abilities_ = abilities(None)
     if "dominance" in str(model.parameters.get("kernels")) or model.kind == "ExtendedSparseNet":
         _warn_of_shared_heterozygosity(matings)
 

@@ -1,83 +1,110 @@
-"""What a model expects of the F1 of every pair of parents, without building any genotype.
-
-Each part of a model is a sum over the two parents, or a function of a few dot products of theirs.
-"""
+"""What each kind of model expects of the offspring of every pair of parents."""
 
 import warnings
 from dataclasses import replace
-from itertools import product
+from typing import Any
 
 import numpy as np
 
-from ..data.arrays import Floats
-from ..data.calls import Calls
+from ..data.arrays import Candidates, Floats
 from ..data.genotypes import Genotypes
-from ..data.markers import MarkerMap
 from ..data.matings import Matings
-from ..mixed.algebra import precision, ranges
-from ..mixed.codes import Codes, encode
-from ..mixed.encoding import Encoding
-from ..mixed.predictors import Component, MarkerPredictor, gaussian_kernel
-from ..runtime.blas import map_on_threads
-from ..sparse.networks import Branch
+from ..mixed.predictors import MarkerPredictor
+from ..sparse.crosses import CrossValues
+from .index import index_weights
+from .joint_mixed_model import JointMixedModel
+from .joint_model import JointEffectsModel, JointModel
 from .marker_effects import EffectsModel
 from .mixed_model import BlendedModel, MixedModel
 from .model import Model
 from .network_model import NetworkModel
-from .pedigree_model import PedigreeModel
-
-_BLOCK_VALUES = 1 << 20
 
 
-def expected_performance(model: Model, matings: Matings, threads: int) -> Floats:
-    """The mean prediction (r, c) of each cross's offspring.
+def expected_performance(model: Model, matings: Matings, threads: int, index: Any = None) -> Floats:
+    """The mean prediction (r, c) of each cross's offspring; for a joint model, of the `index`.
 
     A model of crosses knows each by its mean genotype. For any other, the offspring of
     heterozygous parents are averaged over what they may inherit.
     """
-    total = _from_markers(model, matings, threads)
-    return total + matings.sums(_beyond_markers(model, matings)) / 2
-
-
-def progeny_means(model: Model, matings: Matings) -> Floats:
-    """The mean (r, c) of each pair's breeding values."""
-    effects = model.allele_effects()
-    values = matings.values(effects) - matings.means @ effects + _beyond_markers(model, matings)
-    return matings.sums(values) / 2 - model.base_
-
-
-def _beyond_markers(model: Model, matings: Matings) -> Floats:
-    """What a pedigree adds to each parent's breeding value."""
-    names = matings.genotypes.samples
-    if isinstance(model, PedigreeModel):
-        return model.relatives.beyond_markers(model.pedigree_.find(names))
-    return np.zeros(len(names))
-
-
-def _from_markers(model: Model, matings: Matings, threads: int) -> Floats:
-    crosses = _Crosses(matings, not model.of_crosses_, threads)
-    lowest = lowest_code_of(model)
+    crosses = CrossValues(matings, lowest_code_of(model), not model.of_crosses_, threads)
+    additive = single_trait(model, index)
+    marker_values = crosses.linear(additive.allele_effects(), matings.means)
     if reason := _why_additive(model, matings.genotypes.ploidy):
-        warnings.warn(f"performance is the additive part alone, as {reason}", stacklevel=4)
-    elif isinstance(model, MixedModel):
-        total = model.background.intercept + crosses.background(model.background.markers)
-        if isinstance(model, BlendedModel) and (parts := model.sparse) is not None:
-            total += crosses.linear(parts.linear, parts.means - lowest)
-            total += crosses.network(parts.network.branches[0], lowest)
+        warnings.warn(f"performance is the additive part alone, as {reason}", stacklevel=3)
+    total = None if reason else _whole(model, crosses, index)
+    total = additive.phenotype_mean_ + marker_values if total is None else total
+    if hasattr(model, "pedigree_"):  # it adds to the markers' part of the parents' values
+        base = (
+            model.bases @ _weights(model, index) if isinstance(model, JointModel) else model.base_
+        )
+        total = total + progeny_means(model, matings, index) + base - marker_values
+    return total
+
+
+def progeny_means(model: Model, matings: Matings, index: Any = None) -> Floats:
+    """The mean (r, c) of each pair's breeding values."""
+    parents = matings.genotypes
+    values = np.asarray(
+        model.breeding_values(Candidates(as_inputs(model, parents), parents.samples))
+    )
+    values = values @ _weights(model, index) if isinstance(model, JointModel) else values
+    return matings.sums(values) / 2
+
+
+def single_trait(model: Model, index: Any) -> Model:
+    """The model itself or, for a joint one, the marker effects of the index or of the mean."""
+    if isinstance(model, JointModel):
+        return model.combined(index)
+    if index is not None:
+        raise ValueError("an index needs a model that was fitted with --joint or --environment")
+    return model
+
+
+def as_inputs(model: Model, genotypes: Genotypes) -> Any:
+    """Genotypes with the model's markers, in its coding."""
+    lowest = lowest_code_of(model)
+    return np.asarray(genotypes, np.float32) + lowest if lowest else genotypes
+
+
+def _weights(model: JointModel, index: Any) -> Floats:
+    even = dict.fromkeys(model.traits_, 1 / len(model.traits_))
+    return index_weights(even if index is None else index, model.traits_)
+
+
+def _whole(model: Model, crosses: CrossValues, index: Any) -> Floats | None:
+    """The predictions from the markers; None for a model that is its additive effects."""
+    if isinstance(model, JointMixedModel):
+        weights = _weights(model, index)
+        total = model.means @ weights + crosses.background(_combined(model, weights))
+        for gain in model.gains:
+            if loading := gain.loadings @ weights:
+                gained = crosses.background(gain.background) + crosses.sparse(gain.sparse)
+                total += loading * (gained - gain.mean)
         return total
-    elif isinstance(model, NetworkModel):
+    if isinstance(model, MixedModel):
+        total = model.background.intercept + crosses.background(model.background.markers)
+        parts = model.sparse if isinstance(model, BlendedModel) else None
+        return total if parts is None else total + crosses.sparse(parts)
+    if isinstance(model, NetworkModel):
         first, *others = model.network_.branches
         dominant = sum(map(crosses.dominance_network, others))
-        return model.network_.intercept + crosses.network(first, lowest) + dominant
-    return model.phenotype_mean_ + crosses.linear(model.allele_effects(), matings.means)
+        return model.network_.intercept + crosses.network(first) + dominant
+    return None
 
 
-def inbreeding(matings: Matings, threads: int) -> Floats:
-    """The parents' genomic coancestry (r, c), at the allele frequencies of the `matings`' means."""
-    means, ploidy = matings.means, matings.genotypes.ploidy
-    spread = means * (ploidy - means)
-    plain = Encoding(False, np.sign(spread), means / ploidy, means, ploidy, float(spread.sum()))
-    return _between_parents(matings, plain, threads)
+def _combined(model: JointMixedModel, weights: Floats) -> MarkerPredictor:
+    """The background's predictor of one weighted sum of the traits."""
+
+    def weighted(values: np.ndarray | None) -> np.ndarray | None:
+        return None if values is None else values @ weights
+
+    predictor = model.background.predictor
+    assert isinstance(predictor, MarkerPredictor)
+    parts = {
+        name: replace(part, effects=weighted(part.effects), dual=weighted(part.dual))
+        for name, part in predictor.parts.items()
+    }
+    return replace(predictor, parts=parts)
 
 
 def lowest_code_of(model: Model) -> float:
@@ -87,136 +114,15 @@ def lowest_code_of(model: Model) -> float:
 
 def _why_additive(model: Model, ploidy: int) -> str | None:
     """Why the model's other parts cannot be computed from the parents, if they cannot."""
-    if isinstance(model, MixedModel):
-        dominance = any(encoding.dominance for encoding in model.background.markers.encodings)
+    if isinstance(model, MixedModel | JointMixedModel):
+        encodings = getattr(model.background.predictor, "encodings", ())
+        dominance = any(encoding.dominance for encoding in encodings)
     elif isinstance(model, NetworkModel):
         inputs = model.branch_inputs_
         if inputs.training is not None or inputs.dominance == "given":
             return "the network's inputs are not markers"
         dominance = inputs.dominance == "derived"
     else:
-        return None if isinstance(model, EffectsModel) else f"{model.kind} has no other for crosses"
+        linear = isinstance(model, EffectsModel | JointEffectsModel)
+        return None if linear else "this kind of model gives no other part for crosses"
     return "dominance in crosses is known only for diploids" if dominance and ploidy != 2 else None
-
-
-class _Crosses:
-    """The parts (r, c) of a model's predictions. Offspring that `segregate` differ in a family."""
-
-    def __init__(self, matings: Matings, segregate: bool, threads: int) -> None:
-        self._matings, self._segregate, self._threads = matings, segregate, threads
-        self._shape = len(matings.first), len(matings.second)
-
-    def linear(self, effects: Floats, centres: Floats) -> Floats:
-        """``(counts - centres) @ effects``."""
-        return self._matings.sums(self._matings.values(effects)) / 2 - centres @ effects
-
-    def background(self, predictor: MarkerPredictor) -> Floats:
-        """The sum of all kernels' values."""
-        total = np.zeros(self._shape)
-        for place, encoding in enumerate(predictor.encodings):
-            parts = [part for part in predictor.parts.values() if part.encoding == place]
-            if not encoding.dominance and any(part.rate or part.fading for part in parts):
-                total += self._gaussians(predictor, place, parts)
-                continue
-            for part in (part for part in parts if part.effects is not None):
-                effects = part.effects * encoding.multipliers
-                if encoding.dominance:
-                    total += self._heterozygosity(effects) - encoding.centres @ effects
-                else:
-                    total += self.linear(effects, encoding.centres)
-        return total
-
-    def network(self, branch: Branch, lowest: float) -> Floats:
-        """A network of allele counts. Its first sums are halfway between the parents'."""
-        matings, weights = self._matings, branch.coefs[0]
-        halves, variances = np.zeros((2, len(matings.genotypes), weights.shape[1]))
-        for places in matings.blocks(np.arange(len(weights))):
-            markers = branch.markers[places]
-            halves += (matings.counts(markers) + lowest).T @ weights[places] / 2
-            if self._segregate:
-                variances += matings.gamete_variances(markers).T @ weights[places] ** 2
-        # Each gamete's sum takes two values, which is exact for a neuron of one marker.
-        signs = (-1, 1) if variances.any() else (0,)
-        gametes = [halves + branch.intercepts[0] / 2 + sign * np.sqrt(variances) for sign in signs]
-
-        def outputs(rows: slice) -> Floats:
-            pairs = product(gametes, repeat=2)
-            sums = (a[matings.first[rows], None] + b[matings.second] for a, b in pairs)
-            return np.mean([_output(branch, first_sums) for first_sums in sums], axis=0)
-
-        step = max(1, _BLOCK_VALUES // (self._shape[1] * max(weights.shape[1], 1)))
-        return np.vstack(map_on_threads(outputs, [*ranges(self._shape[0], step)], self._threads))
-
-    def dominance_network(self, branch: Branch) -> Floats:
-        """A network of heterozygosity, at the offspring's mean heterozygosity."""
-        sums = [self._heterozygosity(weights) for weights in branch.full_coefs()[0].T]
-        return _output(branch, np.stack(sums, axis=-1) + branch.intercepts[0])
-
-    def _heterozygosity(self, effects: Floats) -> Floats:
-        """The sum of the `effects` (p,) of the markers at which the two gametes differ."""
-        matings, total = self._matings, np.zeros(self._shape)
-        unit = np.abs(effects).max() or 1.0
-        for markers in matings.blocks(np.flatnonzero(effects)):
-            weights = effects[markers] / unit
-            total += (weights.sum() - matings.products(matings.counts(markers) - 1, weights)) / 2
-            if not self._segregate:  # the mean of two heterozygotes is one
-                total += 8 * matings.products(matings.gamete_variances(markers), weights)
-        return total * unit
-
-    def _gaussians(self, predictor: MarkerPredictor, place: int, parts: list[Component]) -> Floats:
-        """The `parts` of one encoding, of which some depend on distances.
-
-        The squared distance from a midpoint to anyone is the mean of those from its two ends, less
-        a quarter of that between the ends. So a cross's kernel is a product of its parents'.
-        """
-        matings, encoding = self._matings, predictor.encodings[place]
-        scales = encoding.multipliers / np.sqrt(encoding.mean_square)
-        codes = _codes(matings.genotypes, encoding, self._threads)
-        own, between = codes.diagonal(), _between_parents(matings, encoding, self._threads)
-        offspring = (matings.sums(own) + 2 * between) / 4
-        if self._segregate:
-            offspring += matings.sums(matings.mendelian_variances(scales))
-        total = np.zeros(self._shape)
-        for part in (part for part in parts if part.effects is not None):
-            linear = self.linear(part.effects * encoding.multipliers, encoding.centres)
-            total += linear * np.exp(-part.fading * offspring / 2)
-        if predictor.reference is None:
-            return total
-        reference = encode(predictor.reference, encoding, self._threads)
-        theirs = reference.diagonal()
-        block = codes.relationships(reference, precision(len(theirs)))
-        for part in (part for part in parts if part.dual is not None):
-            rate, dual = part.rate, np.asarray(part.dual)
-            roots = gaussian_kernel(block, own, theirs, rate / 2, self._threads)
-            nearer = np.exp(rate * (matings.sums(own) / 4 - offspring / 2))
-            total += matings.products(roots.T.astype(np.float64), dual) * nearer
-            if part.curved_only:
-                slopes = rate * (block @ (dual * np.exp(-rate * theirs / 2)))
-                total -= matings.sums(slopes) / 2 * np.exp(-rate * offspring / 2)
-        return total
-
-
-def _codes(genotypes: Genotypes, encoding: Encoding, threads: int) -> Codes:
-    values = genotypes.dosages if genotypes.packed is None else genotypes.packed
-    return encode(Calls(np.asarray(values), len(genotypes), genotypes.ploidy), encoding, threads)
-
-
-def _between_parents(matings: Matings, encoding: Encoding, threads: int) -> Floats:
-    """The relationships (r, c). Markers of weight 0 are taken out: the parents may vary there."""
-    used = np.flatnonzero(encoding.multipliers)
-    if not len(used):
-        return np.zeros((len(matings.first), len(matings.second)))
-    arrays = ("multipliers", "frequencies", "centres")
-    encoding = replace(encoding, **{name: getattr(encoding, name)[used] for name in arrays})
-    genotypes = matings.genotypes.recode(used, False, MarkerMap(len(used)))
-    codes = _codes(genotypes, encoding, threads)
-    others = None if np.array_equal(matings.first, matings.second) else codes.take(matings.second)
-    return codes.take(matings.first).relationships(others, np.float64)
-
-
-def _output(branch: Branch, first_sums: Floats) -> Floats:
-    """The branch's output (r, c), from the sums (r, c, neurons) of its first layer."""
-    sums = first_sums
-    for weights, biases in zip(branch.coefs[1:], branch.intercepts[1:], strict=True):
-        sums = np.tanh(sums.astype(np.float32)) @ weights + biases
-    return sums[..., 0]
