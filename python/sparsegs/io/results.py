@@ -16,7 +16,7 @@ _HEADERS = {
     "marker effects": r"marker(\t(chromosome|position|\w+_allele))*\tmean_count(\teffect[^\t]*)+"
     r"(\tprobability)?(\twindow)?",
     "crosses": r"parent\tother_parent\tperformance\tmean\t.*inbreeding\trank",
-    "combining abilities": r"ability\tparent\tother_parent\tgroup\tcrosses\tvalue",
+    "combining abilities": r"(trait\t)?ability\tparent\tother_parent\tgroup\tcrosses\tvalue",
     "windows": r"window\tmarker\t(.*\t)?markers\tshare\tprobability",
     "fixed effects": r"(trait\t)?covariate\tlevel(\t(effect|records|error)[^\t]*)+",
     "variance components": r"term\ttrait\tother_trait\tvalue\terror\tshare(\tshare_error)?",

@@ -23,6 +23,8 @@ from .joint_model import JointModel
 from .model import Model
 from .performance import as_inputs, expected_performance, lowest_code_of
 
+_MOST_PAIRS = 25_000_000  # beyond that, a fit does not spend the time on combining abilities
+
 
 def hybrids(genotypes: Any, first: Any, second: Any, names: Any = None) -> Hybrids:
     """The genotypes of the crosses ``first[i] x second[i]``, each the mean of its two parents'.
@@ -209,6 +211,8 @@ def describe_crosses(model: Model, X: Hybrids, rows: Indices) -> None:
     first, second = np.unique(X.first[rows]), np.unique(X.second[rows])
     if len(np.intersect1d(first, second)) > min(len(first), len(second)) / 2:  # a diallel
         first = second = np.union1d(first, second)
+    if len(first) * len(second) > _MOST_PAIRS:
+        return
     matings = Matings(X.parents, X.parents.means(), first, second)
     tested = np.zeros((len(first), len(second)), bool)
     tested[first.searchsorted(X.first[rows]), second.searchsorted(X.second[rows])] = True

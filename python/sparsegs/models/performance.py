@@ -10,6 +10,7 @@ from ..data.arrays import Candidates, Floats
 from ..data.genotypes import Genotypes
 from ..data.matings import Matings
 from ..mixed.predictors import MarkerPredictor
+from ..runtime.resources import require_memory
 from ..sparse.crosses import CrossValues
 from .index import index_weights
 from .joint_mixed_model import JointMixedModel
@@ -19,6 +20,8 @@ from .mixed_model import BlendedModel, MixedModel
 from .model import Model
 from .network_model import NetworkModel
 
+_BYTES_OF_A_CROSS = 80
+
 
 def expected_performance(model: Model, matings: Matings, threads: int, index: Any = None) -> Floats:
     """The mean prediction (r, c) of each cross's offspring; for a joint model, of the `index`.
@@ -26,6 +29,11 @@ def expected_performance(model: Model, matings: Matings, threads: int, index: An
     A model of crosses knows each by its mean genotype. For any other, the offspring of
     heterozygous parents are averaged over what they may inherit.
     """
+    require_memory(
+        _BYTES_OF_A_CROSS * len(matings.first) * len(matings.second),
+        f"Crossing {len(matings.first):,} parents with {len(matings.second):,}",
+        "List fewer of them at a time.",
+    )
     crosses = CrossValues(matings, lowest_code_of(model), not model.of_crosses_, threads)
     additive = single_trait(model, index)
     marker_values = crosses.linear(additive.allele_effects(), matings.means)

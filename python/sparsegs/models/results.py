@@ -133,6 +133,8 @@ def write_result(kind: str, model: Any, X: Any, path: Path) -> None:
         case "components":
             write_table(model.components(), path)
         case "abilities":
+            if model.abilities_ is None:
+                raise ValueError("too many pairs for --abilities: give sparsegs crosses two lists")
             write_table(model.abilities_, path)
         case "values":
             write_table(model.values(X, ungenotyped=True), path)
