@@ -14,7 +14,8 @@ from ..mixed.encoding import Encoding
 from ..mixed.given import MatrixPredictor, TrainingColumns
 from ..mixed.joint.background import JointBackground
 from ..mixed.joint.noise import CellNoise
-from ..mixed.joint.reliability import ExactReliability, MeanFieldReliability
+from ..mixed.joint.relatives import JointRelatives
+from ..mixed.joint.reliability import CanonicalReliability, ExactReliability, MeanFieldReliability
 from ..mixed.joint.variances import GivenJointVariances, JointVariances
 from ..mixed.predictors import Component, MarkerPredictor
 from ..mixed.relatives.relatives import Relatives
@@ -28,6 +29,7 @@ from ..sparse.windows import Windows
 from ..storage.files import read_file, write_file
 from .joint_mixed_model import JointMixedModel
 from .joint_model import JointEffectsModel
+from .joint_pedigree_model import JointPedigreeModel
 from .marker_effects import EffectsModel
 from .mixed_model import BlendedModel, MixedModel
 from .model import Model
@@ -45,6 +47,7 @@ CLASSES = (
     *(Branch, BranchInputs, Network, SparseParts, Windows),
     *(JointBackground, JointEffectsModel, JointMixedModel, JointVariances, GivenJointVariances),
     *(CellNoise, ExactReliability, Gain, MeanFieldReliability),
+    *(CanonicalReliability, JointPedigreeModel, JointRelatives),
 )
 
 

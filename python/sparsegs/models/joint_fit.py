@@ -63,10 +63,10 @@ def joint_settings(options: Any) -> tuple[BackgroundOptions, GivenJointVariances
     settings = plain.background_options()
     if given is not None and not options.takes_matrices():
         wanted = np.ravel(settings.kernels).tolist()
-        if not set(wanted) <= set(given.whole.names):
+        if options.pedigree is not None or not set(wanted) <= set(given.whole.names):
             given = GivenJointVariances(given.additive, given.additive)
         named = [name for name in given.whole.names if name in KERNELS]
-        if options.kernels == type(options).kernels and named:
+        if options.kernels == type(options).kernels and named and options.pedigree is None:
             settings = replace(settings, kernels=named)
     return settings, given
 

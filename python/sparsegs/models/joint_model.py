@@ -32,7 +32,7 @@ class TraitValues:
         parts: list[Any] = [None if a is None else np.concatenate([a, b]) for a, b in pairs]
         return TraitValues(*parts)
 
-    def take(self, rows: np.ndarray) -> "TraitValues":
+    def take(self, rows: np.ndarray | slice) -> "TraitValues":
         return TraitValues(*(None if a is None else a[rows] for a in vars(self).values()))  # type: ignore[arg-type]
 
 

@@ -34,8 +34,8 @@ def describe_joint(model: Any, kind: str) -> list[str]:
         lines += _correlations("Genetic correlations", *model.correlations())
     if count > 1 and not model.environments_:
         lines += _correlations("Residual correlations", *model.correlations(RESIDUAL))
-    if model.gains:
-        weights = pd.DataFrame([gain.sparse.weights for gain in model.gains]).mean()
+    if blends := [gain.sparse.weights for gain in model.gains if gain.sparse]:
+        weights = pd.DataFrame(blends).mean()
         lines.append("Blend, on average: " + ", ".join(f"{k} {v:.2f}" for k, v in weights.items()))
     return lines
 

@@ -49,7 +49,9 @@ class _BackgroundOptions(Options):
         self, X: Any, observations: Observations, earlier: Model | None, **matrices: Any
     ) -> Model:
         if self.pedigree is not None and observations.traits is not None:
-            raise ValueError("a joint model cannot take a pedigree")
+            from .joint_pedigree_fit import fit_joint_with_pedigree  # slow to import
+
+            return fit_joint_with_pedigree(self, X, observations)
         if self.pedigree is not None:
             from .pedigree_fit import fit_with_pedigree  # slow to import
 

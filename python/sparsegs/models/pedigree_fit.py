@@ -35,14 +35,13 @@ from .population import Population
 # Genotyped individuals with less information, over the mean, get no working record.
 _LEAST_INFORMATION = 0.1
 _OF_MARKERS = "predictor", "reliability", "roster", "own", "dropped"
-_NO_MARKERS = MarkerPredictor(Reading(0.0, 1.0, 2), [], {}, None, np.empty(0))
+NO_MARKERS = MarkerPredictor(Reading(0.0, 1.0, 2), [], {}, None, np.empty(0))
 
 
 def fit_with_pedigree(options: Any, X: Any, observations: Observations) -> PedigreeModel:
     """`options` are those of a model with a background. X holds all genotypes, or is None."""
     population, settings = Population.of(options, X, observations), options.background_options()
-    if X is None and options.kernels not in (type(options).kernels, ADDITIVE, (ADDITIVE,)):
-        raise ValueError("kernels need genotypes; a pedigree alone gives the additive one")
+    require_markers_for_kernels(options, X)
     training = population.training(options, observations)
     fit = PedigreeFit.of(population.kinship, training.identity.rows, training.records, settings)
     with fit.solution.options.blas_threads(training.records):
@@ -52,6 +51,12 @@ def fit_with_pedigree(options: Any, X: Any, observations: Observations) -> Pedig
         else:
             found = _with_markers(options, settings, population, fit)
         return _model(options, population, training, fit, found)
+
+
+def require_markers_for_kernels(options: Any, X: Any) -> None:
+    """Raises if kernels were chosen for a pedigree alone."""
+    if X is None and options.kernels not in (type(options).kernels, ADDITIVE, (ADDITIVE,)):
+        raise ValueError("kernels need genotypes; a pedigree alone gives the additive one")
 
 
 @dataclass(frozen=True)
@@ -164,7 +169,7 @@ def _model(
         heritability=float(variances.shares[0]),
         heritability_error=float(variances.share_errors[0]),
         dropped=[],
-        predictor=_NO_MARKERS,
+        predictor=NO_MARKERS,
         reliability=None,
         mean_weight=float(records.weights.mean()),
     )

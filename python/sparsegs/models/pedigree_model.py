@@ -12,25 +12,22 @@ from ..data.pedigree import Pedigree, as_names
 from ..data.training import Observations
 from ..mixed.relatives.relatives import Relatives
 from .mixed_model import BlendedModel, MixedModel
+from .model import Model
 
 _NAMED = 20
 _COLUMNS = ["id", "prediction", "breeding_value", "reliability"]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
-class PedigreeModel(MixedModel):
-    """Pedigree BLUP or, with markers, single-step. Candidates are known by their identifiers.
-
-    Where there are no markers, X is a list of identifiers.
+class WithPedigree(Model):
+    """What the models of one trait and of several share, where they have a pedigree.
 
     Attributes:
-        intercept: The mean of the records' fixed part.
         n_founders_added_: How many recorded or genotyped individuals the pedigree lacked.
         excluded_parents_: The parents that the genotypes rule out, and whether each was removed.
     """
 
-    relatives: Relatives
-    intercept: float
+    relatives: Any
     n_founders_added_: int = 0
     excluded_parents_: pd.DataFrame | None = None
 
@@ -47,6 +44,82 @@ class PedigreeModel(MixedModel):
                 f"{examples(pedigree.names)}, and the model {examples(self.pedigree_.names)}"
             )
         return replace(self, relatives=self.relatives.extended(pedigree))
+
+    def inbreeding(self, names: Any) -> Floats:
+        """Each individual's inbreeding in the pedigree; 0 for one that it lacks."""
+        places, needed = self.pedigree_.find(names), np.zeros(len(self.pedigree_) + 1, bool)
+        needed[places] = True
+        variances = np.append(self.relatives.variances(needed[:-1]), 1)[places]
+        return (variances - 1) / (self.pedigree_.ploidy - 1)
+
+    def knows(self, observations: Observations) -> np.ndarray:
+        return super().knows(observations) | (self.pedigree_.find(observations.names) >= 0)
+
+    def require_markers(self) -> None:
+        if not self.n_features_in_:
+            raise ValueError("a model of a pedigree alone has no marker effects")
+
+    def set_aside(self) -> list[str]:
+        notes = super().set_aside()
+        if self.n_founders_added_:
+            notes.append(
+                f"{self.n_founders_added_:,} recorded or genotyped individuals are not in the "
+                "pedigree, and count as founders"
+            )
+        for removed, table in self._exclusions():
+            pairs = [f"{row.role} {row.parent} of {row.id}" for row in table.itertuples()]
+            named = ", ".join(pairs[:_NAMED]) + " and more" * (len(pairs) > _NAMED)
+            fate = (
+                "are set to unknown; --keep-parents keeps them"
+                if removed
+                else "are kept, since without a map the X chromosome could be the cause"
+            )
+            notes.append(f"the genotypes rule out {len(table):,} parents, which {fate}: {named}")
+        return notes
+
+    def has_calls(self, X: Any) -> bool:
+        """Whether X holds genotypes that the model can use, and not just identifiers."""
+        if isinstance(X, list | tuple | np.ndarray | pd.Series | pd.Index) and np.ndim(X) == 1:
+            return False
+        if not self.n_features_in_:
+            raise ValueError("the model is of a pedigree alone: give identifiers, not genotypes")
+        return True
+
+    def _exclusions(self) -> Any:
+        return () if self.excluded_parents_ is None else self.excluded_parents_.groupby("removed")
+
+    def _find(self, candidates: Any) -> np.ndarray:
+        return self._places(sample_names(candidates), len(candidates.X))
+
+    def _places(self, names: np.ndarray | None, count: int) -> np.ndarray:
+        return np.full(count, -1) if names is None else self.pedigree_.find(names)
+
+    def _known(self, names: Any) -> np.ndarray:
+        if ((places := self.pedigree_.find(names)) < 0).any():
+            absent = as_names(names)[places < 0]
+            raise ValueError(
+                f"{len(absent):,} individuals are not in the pedigree: {examples(absent)}"
+            )
+        return places
+
+    def _describe_pedigree(self) -> str:
+        mean, typed = self.pedigree_.inbreeding.mean(), self.relatives.genotyped.sum()
+        known = f"Pedigree: {len(self.pedigree_):,} individuals, mean inbreeding {mean:.3f}"
+        return known + f"; {typed:,} genotyped" * bool(self.n_features_in_)
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class PedigreeModel(WithPedigree, MixedModel):
+    """Pedigree BLUP or, with markers, single-step. Candidates are known by their identifiers.
+
+    Where there are no markers, X is a list of identifiers.
+
+    Attributes:
+        intercept: The mean of the records' fixed part.
+    """
+
+    relatives: Relatives
+    intercept: float
 
     def predict(self, X: Any, covariates: Any = None) -> Floats:
         if self.has_calls(X):
@@ -97,13 +170,6 @@ class PedigreeModel(MixedModel):
         rest[self.pedigree_.find(table["id"])] = False
         return self.relatives_table(None, table)[rest[:-1]]
 
-    def inbreeding(self, names: Any) -> Floats:
-        """Each individual's inbreeding in the pedigree; 0 for one that it lacks."""
-        places, needed = self.pedigree_.find(names), np.zeros(len(self.pedigree_) + 1, bool)
-        needed[places] = True
-        variances = np.append(self.relatives.variances(needed[:-1]), 1)[places]
-        return (variances - 1) / (self.pedigree_.ploidy - 1)
-
     def record_values(self, X: Any, observations: Observations) -> pd.DataFrame:
         table = super().record_values(X, observations)
         assert observations.names is not None
@@ -112,51 +178,21 @@ class PedigreeModel(MixedModel):
         table.loc[known] = self.relatives_table(observations.names[known])[table.columns].to_numpy()
         return table
 
-    def knows(self, observations: Observations) -> np.ndarray:
-        return super().knows(observations) | (self.pedigree_.find(observations.names) >= 0)
-
-    def require_markers(self) -> None:
-        if not self.n_features_in_:
-            raise ValueError("a model of a pedigree alone has no marker effects")
-
     def value_offset(self) -> float:
         return self.relatives.offset + self.relatives.typical - self.base_
-
-    def set_aside(self) -> list[str]:
-        notes = super().set_aside()
-        if self.n_founders_added_:
-            notes.append(
-                f"{self.n_founders_added_:,} recorded or genotyped individuals are not in the "
-                "pedigree, and count as founders"
-            )
-        for removed, table in self._exclusions():
-            pairs = [f"{row.role} {row.parent} of {row.id}" for row in table.itertuples()]
-            named = ", ".join(pairs[:_NAMED]) + " and more" * (len(pairs) > _NAMED)
-            fate = (
-                "are set to unknown; --keep-parents keeps them"
-                if removed
-                else "are kept, since without a map the X chromosome could be the cause"
-            )
-            notes.append(f"the genotypes rule out {len(table):,} parents, which {fate}: {named}")
-        return notes
-
-    def _exclusions(self) -> Any:
-        return () if self.excluded_parents_ is None else self.excluded_parents_.groupby("removed")
 
     def _has_genetics(self) -> bool:
         return bool(self.relatives.values.any())
 
     def _describe(self) -> list[str]:
         _, *lines = super()._describe()
-        relatives, records = self.relatives, f"{self.n_records_:,} records"
-        mean = self.pedigree_.inbreeding.mean()
-        known = f"Pedigree: {len(self.pedigree_):,} individuals, mean inbreeding {mean:.3f}"
+        known, records = self._describe_pedigree(), f"{self.n_records_:,} records"
         if not self.n_features_in_:
             return [f"Pedigree BLUP: {records}", known, *lines]
         return [
             f"{self.kind}, single-step: {records} ({self.n_ungenotyped_:,} without genotypes), "
             f"{self.n_features_in_:,} markers",
-            f"{known}; {relatives.genotyped.sum():,} genotyped",
+            known,
             *lines,
         ]
 
@@ -165,30 +201,8 @@ class PedigreeModel(MixedModel):
         permanent = np.where(places < 0, 0, relatives.permanent[places])
         return super()._genetic_values(X, names) + relatives.beyond_markers(places) + permanent
 
-    def has_calls(self, X: Any) -> bool:
-        """Whether X holds genotypes that the model can use, and not just identifiers."""
-        if isinstance(X, list | tuple | np.ndarray | pd.Series | pd.Index) and np.ndim(X) == 1:
-            return False
-        if not self.n_features_in_:
-            raise ValueError("the model is of a pedigree alone: give identifiers, not genotypes")
-        return True
-
     def _by_name(self, names: Any, column: str) -> Floats:
         return self.relatives_table(names)[column].to_numpy()
-
-    def _find(self, candidates: Any) -> np.ndarray:
-        return self._places(sample_names(candidates), len(candidates.X))
-
-    def _places(self, names: np.ndarray | None, count: int) -> np.ndarray:
-        return np.full(count, -1) if names is None else self.pedigree_.find(names)
-
-    def _known(self, names: Any) -> np.ndarray:
-        if ((places := self.pedigree_.find(names)) < 0).any():
-            absent = as_names(names)[places < 0]
-            raise ValueError(
-                f"{len(absent):,} individuals are not in the pedigree: {examples(absent)}"
-            )
-        return places
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

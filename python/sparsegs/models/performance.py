@@ -86,7 +86,8 @@ def _whole(model: Model, crosses: CrossValues, index: Any) -> Floats | None:
         total = model.means @ weights + crosses.background(_combined(model, weights))
         for gain in model.gains:
             if loading := gain.loadings @ weights:
-                gained = crosses.background(gain.background) + crosses.sparse(gain.sparse)
+                gained = crosses.background(gain.background)
+                gained += crosses.sparse(gain.sparse) if gain.sparse else 0
                 total += loading * (gained - gain.mean)
         return total
     if isinstance(model, MixedModel):

@@ -24,6 +24,7 @@ from ..mixed.kernels import resolve
 from ..mixed.predictors import MarkerPredictor
 from ..mixed.reuse import marker_kernels
 from ..mixed.solution import Solution, SolverOptions, choose_space, solve, solve_again
+from ..mixed.structures import Structure
 from ..mixed.terms import terms_of
 from .blend import Blender, SparseParts
 
@@ -42,56 +43,70 @@ class Gain:
 
     loadings: Floats
     background: MarkerPredictor
-    sparse: SparseParts
+    sparse: SparseParts | None
     mean: float = 0.0
 
     @property
     def effects(self) -> Floats:
         """The average allele effects (p, T)."""
-        return np.outer(self.background.marker_effects + self.sparse.effects, self.loadings)
+        sparse = self.sparse.effects if self.sparse else 0
+        return np.outer(self.background.marker_effects + sparse, self.loadings)
 
     def values(self, X: Any, threads: int) -> Floats:
         """The genetic values (rows, T) of aligned and imputed genotypes."""
         parts = self.background.components(self.background.reading.calls(X), threads).values()
-        total = sum([*parts, *self.sparse.values(core_inputs(X, threads), threads)])
-        return np.outer(total - self.mean, self.loadings)
+        sparse = self.sparse.values(core_inputs(X, threads), threads) if self.sparse else []
+        return np.outer(sum([*parts, *sparse]) - self.mean, self.loadings)
 
 
 def fit_gain(
     training: TrainingSet,
     reduction: Reduction,
     options: BackgroundOptions,
-    blender: Callable[[TrainingSet, Solution], Blender],
+    blender: Callable[[TrainingSet, Solution], Blender] | None,
+    over_additive: bool = False,
 ) -> Gain:
-    """The gain on the working records of some of the `training` set's genotyped levels."""
+    """The gain on the working records of some of the `training` set's genotyped levels.
+
+    It is over the background with all kernels or, `over_additive`, with the additive one alone.
+    """
     working = _working_set(training, reduction)
     records, identity = working.records, working.identity
     assert identity.calls is not None
     assert identity.reading is not None
     source = marker_kernels(identity.calls, resolve(options.kernels), options.threads)
-    names = [name for name in source.names if name in source.sizes]
     space = choose_space(records, options.form, None)
-    structures = (
-        source.implicit(names, options.seed) if space == "iterative" else source.held(names)
-    )
-    terms = terms_of(records, dict(structures), permanent=False)
     solver = SolverOptions(space, options.threads, options.gain, options.prior, seed=options.seed)
-    plain = solve(records, terms, solver)
+
+    def solved(wanted: list[str]) -> Solution:
+        names = [name for name in wanted if name in source.sizes]
+        found = source.implicit(names, options.seed) if space == "iterative" else source.held(names)
+        return solve(records, terms_of(records, dict(found), permanent=False), solver)
+
+    plain = blended = solved(source.names)
+    sparse, mean = None, 0.0
     with solver.blas_threads(records):
-        blend = blender(working, plain).fit(1 - plain.estimate.shares[-1])
-        beside = solve_beside(plain, blend.further, solve_again)
-        kernels = {
-            term.name: (
-                term.structure,
-                beside.level_dual(term) - plain.level_dual(term),
-                beside.genetic_values(term.name) - plain.genetic_values(term.name),
-            )
-            for term in terms[:-1]
-        }
+        if blender is not None:
+            blend = blender(working, plain).fit(1 - plain.estimate.shares[-1])
+            blended = solve_beside(plain, blend.further, solve_again)
+            sparse, mean = blend.parts, blend.further.values.mean()
+        kernels: dict[str, tuple[Structure, np.ndarray, np.ndarray]] = {}
+        for sign, solution in (
+            (1, blended),
+            (-1, solved([source.additive]) if over_additive else plain),
+        ):
+            for term in solution.terms[:-1]:
+                structure, dual, values = kernels.get(term.name, (term.structure, 0.0, 0.0))
+                change = sign * solution.genetic_values(term.name)
+                kernels[term.name] = (
+                    structure,
+                    dual + sign * solution.level_dual(term),
+                    values + change,
+                )
+                mean += change.mean()
         regress = partial(shrunk_effects, source, None)
         difference = predictor_of(identity.reading, source, kernels, regress)
-    mean = np.mean(sum(values for *_, values in kernels.values()) + blend.further.values)
-    return Gain(reduction.loadings, difference, blend.parts, float(mean))
+    return Gain(reduction.loadings, difference, sparse, float(mean))
 
 
 def _working_set(training: TrainingSet, reduction: Reduction) -> TrainingSet:

@@ -22,6 +22,7 @@ from ..probes import signs
 from ..sketch import Sketch, leading_loadings
 from ..strips import each_range, thin_product
 from .blocks import Blocks
+from .noise import root_of
 from .system import Covariances
 from .terms import JointTerm
 
@@ -138,8 +139,7 @@ class JointApproximation:
         self._records, self._parts = records, list(zip(terms, covariances, strict=True))
         self._leading, zero = leading, np.zeros(covariances[0].shape)
         genetic = sum((weight * covariances[k] for k, weight in leading.weights.items()), zero)
-        values, vectors = (a[..., -leading.directions :] for a in np.linalg.eigh(genetic))
-        directions = vectors * np.sqrt(values.clip(0))
+        directions = root_of(genetic)[:, -leading.directions :]
         self._trailing = genetic - directions @ directions.T
         factors = [k for k, term in enumerate(terms) if term.name in records.factors]
         rows = terms[-1].levels
@@ -206,6 +206,5 @@ def _loadings(term: JointTerm, covariance: np.ndarray) -> sparse.csr_array:
     """The records' loadings (n, effects) on independent effects that make up this term."""
     if not term.correlated:
         return incidence(term.levels, term.count, np.sqrt(covariance.diagonal())[term.traits])
-    values, vectors = np.linalg.eigh(covariance)
-    root = (vectors * np.sqrt(values.clip(0)))[term.traits]
+    root = root_of(covariance)[term.traits]
     return sparse.hstack([incidence(term.levels, term.count, c) for c in root.T], format="csr")

@@ -12,7 +12,7 @@ from ..codes import encode
 from ..given import MatrixPredictor
 from ..predictors import MarkerPredictor, blocks
 from ..reliability import called_shares
-from .reliability import JointReliability
+from .reliability import CanonicalReliability, JointReliability
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class JointBackground:
         reliability: Under the additive model; None without additive variance.
         reference: The calls that it compares with.
         size: Of the additive relationships, where they are the user's own.
+        roster: None with a pedigree, where the model itself knows the individuals.
         own: What each genetic level has (levels, T) besides the predictor's values.
         ungenotyped: The names of the last levels, which have no genotypes.
         ungenotyped_values: Their breeding values (names, T).
@@ -31,7 +32,7 @@ class JointBackground:
 
     predictor: MarkerPredictor | MatrixPredictor
     units: np.ndarray
-    reliability: JointReliability | None
+    reliability: JointReliability | CanonicalReliability | None
     reference: Calls | None
     size: float
     roster: Roster | None
@@ -54,7 +55,8 @@ class JointBackground:
         """Each candidate's genetic level (rows,), or -1 if it has no records."""
         if isinstance(self.predictor, MatrixPredictor):
             return self.predictor.find(X)
-        assert self.roster is not None
+        if self.roster is None:
+            return np.full(len(X), -1)
         return self.roster.find(self.predictor.reading.calls(X), names, threads)
 
     def genetic_values(self, X: Any, names: np.ndarray | None, threads: int) -> np.ndarray:
@@ -92,7 +94,7 @@ class JointBackground:
     def ungenotyped_reliabilities(self, targets: np.ndarray) -> np.ndarray:
         """The same (names, r) for the individuals without genotypes."""
         count = len(self.ungenotyped)
-        if self.reliability is None or not count:
+        if not (count and isinstance(self.reliability, JointReliability)):
             return np.zeros((count, targets.shape[1]))
         levels = self.genotyped + np.arange(count)
         return self.reliability.of_unrelated(levels, self._standard(targets))

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from ...data.least_squares import incidence
 from .blocks import Blocks
 
 
@@ -54,6 +55,28 @@ class CellNoise:
 
         `unknown` (rows, T, T) is the covariance of their genetic values without those records.
         """
+        left, right = self._regression(levels, unknown, unknown @ targets)
+        return np.sum(left * right, axis=1)
+
+    def explained_covariances(self, levels: np.ndarray, unknown: np.ndarray) -> np.ndarray:
+        """The same for all the traits at once, as covariances (rows, T, T)."""
+        left, right = self._regression(levels, unknown, unknown)
+        return left.swapaxes(1, 2) @ right
+
+    def canonical(self, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Loadings (T, T) on independent traits of variance 1, whose noise is independent too on
+        average; and the precision (levels, T) of each level's records of those, the best first.
+        """
+        (levels, traits), root = self.cells, root_of(covariance)
+        precision, total = self.precision(np.zeros(covariance.shape))
+        loadings = root @ np.linalg.eigh(root.T @ total @ root)[1][:, ::-1]
+        squares = loadings[traits] * (precision @ loadings[traits])
+        return loadings, incidence(levels, len(self.totals)).T @ squares
+
+    def _regression(
+        self, levels: np.ndarray, unknown: np.ndarray, covariances: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The `covariances` (rows, T, r) with the recorded means, and the regression on those."""
         totals = self.totals[levels]
         seen = totals > 0
         both = seen[:, :, None] & seen[:, None]
@@ -61,5 +84,11 @@ class CellNoise:
         matrix = np.where(
             both, unknown + self.shared + self.residual / larger, np.eye(seen.shape[1])
         )
-        covariances = unknown @ targets * seen[:, :, None]
-        return np.sum(covariances * np.linalg.solve(matrix, covariances), axis=1)
+        covariances = covariances * seen[:, :, None]
+        return covariances, np.linalg.solve(matrix, covariances)
+
+
+def root_of(covariance: np.ndarray) -> np.ndarray:
+    """R (T, T) with ``R R'`` the `covariance`: its principal components, the largest last."""
+    values, vectors = np.linalg.eigh(covariance)
+    return vectors * np.sqrt(values.clip(0))

@@ -1,6 +1,7 @@
 """From a solved joint model to single traits, on which any model of one trait can be fitted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
@@ -21,12 +22,19 @@ class Reduction:
     Attributes:
         levels, y, weights: The genetic levels that have one, its value, and its error's precision.
         loadings: What a unit found in the genetics of y adds to each trait (T,).
+        variance: Of those genetics.
     """
 
     levels: np.ndarray
     y: np.ndarray
     weights: np.ndarray
     loadings: np.ndarray
+    variance: float
+
+    def informative(self) -> Self:
+        """Without the records that say next to nothing."""
+        kept = self.weights > _LEAST_WEIGHT * np.average(self.weights, weights=self.weights)
+        return replace(self, levels=self.levels[kept], y=self.y[kept], weights=self.weights[kept])
 
 
 def reductions(solution: JointSolution) -> list[Reduction]:
@@ -62,10 +70,9 @@ def reductions(solution: JointSolution) -> list[Reduction]:
         precision, total = noise.precision(genetic - np.outer(direction, direction))
         index = precision @ direction[traits]
         weights, sums = (np.bincount(levels, index * v) for v in (direction[traits], means))
-        kept = np.flatnonzero(weights > _LEAST_WEIGHT * np.average(weights, weights=weights))
         # That rest is inherited too, and is part of whatever is found: z is regressed on the sum.
         typical = total @ direction / weights.sum()
-        loadings = loadings / (typical @ genetic @ typical)
-        return Reduction(kept, sums[kept] / weights[kept], weights[kept], loadings)
+        variance, y = typical @ genetic @ typical, sums / np.maximum(weights, np.finfo(float).tiny)
+        return Reduction(np.arange(len(y)), y, weights, loadings / variance, variance).informative()
 
     return list(map(reduced, directions.T, loadings.T))

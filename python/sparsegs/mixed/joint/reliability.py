@@ -1,6 +1,6 @@
 """Reliabilities of any weighted sum of a joint model's breeding values.
 
-Both kinds take a `block` of individuals' relationships with some reference levels, their `own`
+All kinds take a `block` of individuals' relationships with some reference levels, their `own`
 relationships, their genetic `levels` (-1 without records), and the `targets` (T, r): the weights.
 """
 
@@ -13,7 +13,8 @@ from scipy.linalg import eigh
 
 from ...data.least_squares import incidence
 from ..algebra import product, ranges, row_products
-from .noise import CellNoise
+from ..reliability import Reliability
+from .noise import CellNoise, root_of
 
 _TINY = np.finfo(float).tiny
 _ROUNDS = 6  # of the medium's equations, which then change by under 0.1%
@@ -87,8 +88,7 @@ class MeanFieldReliability:
     @cached_property
     def _medium(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The canonical traits' loadings (T, T), their ratios, and the rest's unknown share."""
-        values, vectors = np.linalg.eigh(self.covariance)
-        root = loadings = vectors * np.sqrt(values.clip(0))
+        root = loadings = root_of(self.covariance)
         eigenvalues, noise = self._spectrum[0], self.noise
         others = CellNoise(noise.totals[: self.genotyped], noise.shared, noise.residual)
         unknown, left, rotation = *np.ones((2, len(root))), np.eye(len(root))
@@ -103,7 +103,7 @@ class MeanFieldReliability:
             for _ in range(_ROUNDS):
                 effective = ratios / (1 + ratios * left * self.rest)
                 sketched = np.sum(eigenvalues / (1 + eigenvalues * effective), axis=0)
-                unknown = _without_own(sketched / self.genotyped, effective) + left * self.rest
+                unknown = without_own(sketched / self.genotyped, effective) + left * self.rest
                 left = 1 / (1 + self.crowding * self.rest * ratios / (1 + ratios * unknown))
         return loadings, effective, left
 
@@ -114,7 +114,7 @@ class MeanFieldReliability:
         (eigenvalues, projection), (_, ratios, left) = self._spectrum, self._medium
         squares = product(projection.T, block.T).T.astype(np.float64) ** 2
         unknown = product(squares, 1 / (1 + eigenvalues * ratios))
-        unknown[levels >= 0] = _without_own(unknown[levels >= 0], ratios)
+        unknown[levels >= 0] = without_own(unknown[levels >= 0], ratios)
         unknown += np.outer((own - squares.sum(axis=1)).clip(0), left)
         return self._with_own_records(np.minimum(unknown, own[:, None]), own, levels, targets)
 
@@ -136,10 +136,32 @@ class MeanFieldReliability:
         return shares_of(explained, own, self.covariance, targets)
 
 
+@dataclass(frozen=True)
+class CanonicalReliability:
+    """For new candidates, from independent traits with these `loadings` (T, T).
+
+    Each of those has the reliabilities of one of the `formulas`: that of its place in `groups`.
+    """
+
+    covariance: np.ndarray
+    loadings: np.ndarray
+    groups: np.ndarray
+    reference: np.ndarray
+    formulas: list[Reliability]
+
+    def of(
+        self, block: np.ndarray, own: np.ndarray, levels: np.ndarray, targets: np.ndarray
+    ) -> np.ndarray:
+        """The reliabilities (rows, r)."""
+        known = np.column_stack([formula.of_relationships(block, own) for formula in self.formulas])
+        explained = known[:, self.groups] @ (self.loadings.T @ targets) ** 2
+        return shares_of(explained, np.ones(len(own)), self.covariance, targets)
+
+
 JointReliability: TypeAlias = ExactReliability | MeanFieldReliability
 
 
-def _without_own(unknown: np.ndarray, ratios: np.ndarray) -> np.ndarray:
+def without_own(unknown: np.ndarray, ratios: np.ndarray) -> np.ndarray:
     """The error variances, had the individuals not had the medium's records themselves."""
     return unknown / np.maximum(1 - ratios * unknown, _LEAST_SHARE_OF_OTHERS)
 

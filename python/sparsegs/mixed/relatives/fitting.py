@@ -23,7 +23,7 @@ from .structures import Private, Recorded
 # Up to here, a product with G itself is quicker than two with the genotypes.
 _HELD_PER_MARKER = 0.5
 # Of recorded or of genotyped individuals. At 5,000 the iterative system is ten times as fast.
-_EXACT_LIMIT = 2500
+EXACT_RELATIVES = 2500
 _TRACE = 1e-4
 _STARTING_HERITABILITY = 0.25
 
@@ -50,7 +50,7 @@ def additive_model(
     given = options.variances.whole if options.variances else None
     permanent = settle_terms(records, records, [ADDITIVE], given)
     space = choose_space(records, options.form, None)
-    if options.form == "auto" and max(len(places), kinship.genotyped.sum()) > _EXACT_LIMIT:
+    if options.form == "auto" and max(len(places), kinship.genotyped.sum()) > EXACT_RELATIVES:
         space = "iterative"
     implicit = Recorded(kinship, places, options.threads)
     structure = implicit if space == "iterative" else implicit.held()

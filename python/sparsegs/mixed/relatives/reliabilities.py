@@ -11,7 +11,7 @@ from ..level_space import LevelSystem
 from ..terms import covariance
 from .fitting import PedigreeFit
 
-_MOST_EXACT_VALUES = 5e8  # everybody times the recorded and the genotyped: some ten seconds
+MOST_EXACT_VALUES = 5e8  # everybody times the recorded and the genotyped: some ten seconds
 _SAMPLE_SIZES = 8, 48
 _SAMPLED_VALUES = 2**24
 # How far an approximation lies from the exact value, and what to expect of its two coefficients.
@@ -33,7 +33,7 @@ def exact_reliabilities(fit: PedigreeFit) -> Floats | None:
     """``h' P h / H_ii`` (N,), where h is an individual's column; None if that takes too long."""
     kinship, system = fit.kinship, fit.solution.system
     columns = len(fit.places) + kinship.genotyped.sum()
-    if not isinstance(system, LevelSystem) or len(kinship) * columns > _MOST_EXACT_VALUES:
+    if not isinstance(system, LevelSystem) or len(kinship) * columns > MOST_EXACT_VALUES:
         return None
     matrix = system.among_individuals()
     upper, order, rank, _ = lapack.get_lapack_funcs("pstrf", [matrix])(matrix)
