@@ -1,7 +1,6 @@
 """Rows that were entered more than once, told apart from repeated records that happen to tie."""
 
 import numpy as np
-from scipy.special import gammainc
 
 from .arrays import Floats, Indices
 
@@ -41,6 +40,8 @@ def find_copies(y: Floats, circumstances: Indices) -> np.ndarray:
     elif times > 1 and len(starts) >= _LEAST_DOUBLED_ROWS and (follows & ~tied).any():
         copies = np.arange(n) % times > 0  # the whole table, several times over
     elif values.max() >= _LEAST_VALUES and (suspects := tied & (shares <= _COMMON_SHARE)).any():
+        from scipy.special import gammainc  # slow to import
+
         rare = shares <= _COMMON_SHARE
         expected = np.sum((chances * (groups[group] - 1) / 2)[rare])
         # Near ties show what chance does. Only those between values that recur are on a grid.

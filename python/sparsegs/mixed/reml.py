@@ -9,10 +9,10 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.linalg import cholesky, solve_triangular
 
 from ..runtime.progress import counted, stage
 from .algebra import product
+from .nonnegative import nonnegative_minimum
 
 SHORT_STOPS = {"stalled": "no step raised the likelihood", "step limit": "it ran out of steps"}
 """The stop reasons of a REML that has not converged, in words."""
@@ -145,11 +145,7 @@ def _bounded_step(
     step = np.linalg.solve(curvature, score)
     if (shares + step >= lowest).all():
         return step
-    from scipy.optimize import nnls  # slow to import, and seldom needed
-
-    root = cholesky(curvature)
-    target = solve_triangular(root, score, trans="T") + root @ (shares - lowest)
-    return nnls(root, target)[0] + lowest - shares
+    return nonnegative_minimum(curvature, score + curvature @ (shares - lowest)) + lowest - shares
 
 
 def _logarithmic_step(shares: np.ndarray, score: np.ndarray, curvature: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..data.arrays import Floats
+from ..mixed.nonnegative import nonnegative_minimum
 
 # The precision of the prior: a weight is expected to lie within 15^-1/2 = 0.26 of it.
 _PRIOR_PRECISION = 15.0
@@ -28,10 +29,11 @@ def stack(base: Floats, others: Sequence[Floats], weights: Floats, prior: Floats
     The arguments are each model's errors (n,) on the same held-out records, and those records'
     weights. The result is the posterior mode of a regression, whose prior is centred on `prior`.
     """
-    from scipy.optimize import nnls  # slow to import
-
     roots = np.sqrt(weights / weights.mean()) / (np.abs(base).max() or 1)
     target, gains = base * roots, np.column_stack([(base - errors) * roots for errors in others])
     noise = np.std(target - gains @ prior) or 1.0
-    pull = np.sqrt(_PRIOR_PRECISION) * np.eye(len(prior))
-    return nnls(np.vstack([gains / noise, pull]), np.append(target / noise, pull @ prior))[0]
+    target, gains, pull = target / noise, gains / noise, _PRIOR_PRECISION * np.eye(len(prior))
+    # The ridge keeps the prior from being rounded away where the parts fit without any noise.
+    curvature = gains.T @ gains
+    curvature += pull + 1e-12 * np.diag(curvature.diagonal())
+    return nonnegative_minimum(curvature, gains.T @ target + pull @ prior)
