@@ -50,7 +50,7 @@ def test_logs_and_quiet_fits_get_nothing(monkeypatch, stream, verbose):
     ("model", "expected"),
     [
         (sg.GBLUP(form="large"), ["REML step 1", "solver iteration 1"]),
-        (sg.MixedSparseNet(), ["marker mixture", "network at penalty 1"]),
+        (sg.MixedSparseNet(), ["marker mixture after 10 sweeps", "network at penalty 1"]),
     ],
 )
 def test_each_part_of_a_fit_names_its_work(model, expected):

@@ -1,5 +1,7 @@
 #include "sparsegs/mixture.hpp"
 
+#include <pybind11/functional.h>
+
 #include "module.hpp"
 #include "records.hpp"
 
@@ -39,6 +41,7 @@ void bind_mixture(py::module_& module) {
       .def_readwrite("max_sweeps", &MixtureOptions::max_sweeps)
       .def_readwrite("folds", &MixtureOptions::folds)
       .def_readwrite("absorbed", &MixtureOptions::absorbed)
+      .def_readwrite("progress", &MixtureOptions::progress)
       .def_readwrite("seed", &MixtureOptions::seed);
   module.def(
       "fit_mixture",

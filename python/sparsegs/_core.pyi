@@ -182,6 +182,7 @@ class MixtureOptions:
     max_sweeps: int
     folds: Sequence[int]
     absorbed: int
+    progress: Callable[[int], None] | None
     seed: int
 
 def fit_mixture(

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <vector>
 
@@ -36,6 +37,8 @@ struct MixtureOptions {
   /// The number of fixed effects, the intercept included, that a projection matrix absorbs.
   Index absorbed = 1;
   std::uint64_t seed = 0;
+  /// Called now and then, on the calling thread, with the sweeps that each chain has made.
+  std::function<void(int)> progress = {};
   Execution execution;
 };
 

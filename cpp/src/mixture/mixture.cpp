@@ -120,6 +120,7 @@ Posterior sample(const TrainingSet& set, const Prior& prior, const MixtureOption
     const int sweeps = std::min(std::max(kShortestStage, done / 4), options.max_sweeps - done);
     posterior.stages.push_back(run_stage(chains, done, sweeps, set.regression, workers));
     done += sweeps;
+    if (options.progress) options.progress(done);
     while (posterior.stages.size() > 1 && posterior.stages.front().first_sweep < kBurnIn * done) {
       posterior.stages.pop_front();
     }

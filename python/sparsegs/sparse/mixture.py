@@ -75,5 +75,6 @@ def fit_mixture(
         setattr(options, name, value)
     if folds is not None:
         options.folds = folds.tolist()
-    with stage("marker mixture"):
+    with stage("marker mixture") as reached:
+        options.progress = lambda sweeps: reached(f"after {sweeps} sweeps")
         return Mixture(**_core.fit_mixture(inputs, records, options, threads))
