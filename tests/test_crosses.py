@@ -78,16 +78,20 @@ def test_heterozygous_parents_give_the_mean_prediction_of_their_offspring(model,
     assert_allclose(listed["prediction"], table["performance"], atol=2e-3)
 
 
-def test_a_pedigree_and_a_base_count_in_the_mean():
+@pytest.mark.parametrize("joint", [False, True])
+def test_a_pedigree_and_a_base_count_in_the_mean(joint):
     herd = sg.simulate(300, 200, population="herd", sires=5)
-    records = herd.records.assign(y=herd.phenotypes)
+    records = herd.records.assign(
+        y=herd.phenotypes, z=np.cos(50 * herd.phenotypes) + herd.genetic_values
+    )
     pedigree, X = (
         sg.Pedigree.of(records.index, records["sire"], records["dam"]),
         herd.genotypes[-150:],
     )
-    model = sg.evaluate(records, X, trait="y", model="gblup", pedigree=pedigree, base="sex=F")
-    table = sg.rank_crosses(model, X[:6])
-    values = model.values(X[:6]).set_index("id")
+    options = {"trait": "y,z" if joint else "y", "joint": joint, "pedigree": pedigree}
+    model = sg.evaluate(records, X, model="gblup", base="sex=F", **options)
+    table = sg.rank_crosses(model, X[:6], index="y=1" if joint else None)
+    values = model.values(X[:6]).set_index("id").rename(columns=lambda c: c.removesuffix("_y"))
     parents = (values.loc[table["parent"]] + values.loc[table["other_parent"]].to_numpy()) / 2
     assert_allclose(table["mean"], parents["breeding_value"], atol=1e-4)
     assert_allclose(table["performance"], parents["prediction"], atol=1e-4)

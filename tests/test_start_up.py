@@ -14,7 +14,7 @@ from sparsegs.mixed.nonnegative import nonnegative_minimum
 
 UNNEEDED = {
     *("sklearn", "matplotlib", "tqdm", "distributed", "openpyxl"),
-    *("scipy.optimize", "scipy.special", "scipy.stats", "scipy.spatial", "scipy.sparse.csgraph"),
+    *("scipy.optimize", "scipy.special", "scipy.stats", "scipy.spatial"),
     *("sparsegs.plots", "sparsegs.validation", "sparsegs.selection"),
 }
 

@@ -86,6 +86,6 @@ def _names(given: str | None) -> Any:
 
     if given is None:
         return None
-    if os.path.isfile(given):
+    if os.path.isfile(given) or given.lower().endswith((".txt", ".csv", ".tsv", ".xlsx")):
         return read_identifiers(given)
     return [name.strip() for name in given.split(",")]
