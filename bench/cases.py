@@ -9,6 +9,7 @@ from .laboratory_cases import laboratory
 from .runs import LIMITS, MODELS, accuracy, command, fit, lightgbm, native, peer, plink, python
 from .spec import Case, Problem, Run, Target, agreement, faster, figure, lead, memory, ratio, share
 from .tools import variants
+from .validation import validation
 
 SMALL = Problem("f2", 300, 1000)
 MEDIUM = Problem("f2", 10_000, 1000)
@@ -356,6 +357,7 @@ def all_cases() -> list[Case]:
         accuracies,
         evaluations,
         calibrations,
+        validation,
         crosses,
     )
     return [case for group in groups for case in group()]

@@ -96,6 +96,16 @@ def test_with_a_pedigree_everybody_is_tested_beside_the_parent_average(records, 
     assert set(subsets().index) == expected
 
 
+def test_python_validates_a_table_as_the_command_does(trial):
+    options = "--environment env --sparse-testing env --family pen --folds 3 --seed 4"
+    table = run(f"geno.bed plots.csv --trait a {options} --model gblup --no-refit")
+    design = {"environment": "env", "sparse_testing": "env", "family": "pen", "folds": 3, "seed": 4}
+    result = sg.validate(trial, "geno.bed", trait="a", model="gblup", **design)
+    assert result.predictions.GBLUP.tolist() == pytest.approx(table.prediction.tolist())
+    assert result.models == ["GBLUP", "line mean", "family mean"]
+    assert subsets().index.tolist() == ["within families", "e0", "e1", "e2"]
+
+
 def test_a_pedigree_alone_from_python(records):
     model = sg.GBLUP(pedigree=sg.read_pedigree("ped.csv"))
     found = sg.cross_validate(model, None, records.a, folds=records.k).predictions

@@ -87,6 +87,19 @@ def test_the_commands_use_a_cluster(scheduler, tmp_path):
     np.testing.assert_allclose(far, near, atol=1e-9)
 
 
+def test_a_cluster_validates_joint_traits_with_a_pedigree(scheduler):
+    sim = sg.simulate(90, 40, population="herd", additive=8, generations=3, sires=3, herds=1)
+    records = sim.records.assign(a=sim.phenotypes, b=sim.phenotypes + np.sin(np.arange(90)))
+    pedigree = sg.Pedigree.of(records.index, records.sire, records.dam)
+    options = {"trait": ["a", "b"], "joint": True, "pedigree": pedigree, "model": "gblup"}
+    near = sg.validate(records, sim.genotypes[30:], time="generation", folds=1, **options)
+    with sg.cluster(scheduler):
+        far = sg.validate(records, sim.genotypes[30:], time="generation", folds=1, **options)
+    columns = ["correlation", "lr_dispersion"]
+    assert near["b"].models == ["GBLUP", "parent average"]
+    np.testing.assert_allclose(far["b"].scores[columns], near["b"].scores[columns], atol=1e-6)
+
+
 def test_a_cluster_gives_the_same_result_when_a_worker_is_killed(scheduler, tmp_path):
     with sg.cluster(scheduler):
         result = validate(Doomed(folder=str(tmp_path)))

@@ -37,3 +37,4 @@ from .selection.architecture import search_architecture as search_architecture
 from .sparse.solver import minimize_l1 as minimize_l1
 from .validation.cross_validation import cross_validate as cross_validate
 from .validation.result import Validation as Validation
+from .validation.tables import validate as validate

@@ -51,9 +51,12 @@ def run(args: argparse.Namespace) -> None:
     from ..validation.checkpoints import Checkpoints
     from ..validation.contestants import Contestants
     from ..validation.running import Run
+    from ..validation.tables import studies_of
 
     contestants, first = Contestants.of(models, X, hasattr(X, "iloc")), next(iter(models.values()))
-    studies = [_study(trait, X, contestants, columns, args) for trait in traits]
+    design = {"repeats": args.repeats, "test": args.test, "random_state": args.seed}
+    count = None if given else int(args.folds)
+    studies = studies_of(traits, X, contestants, columns, folds=count, **design)
     folder = Path(args.folder)
     folder.mkdir(parents=True, exist_ok=True)
     own = [(folder / name, kind) for name, kind in _RESULTS.items()]
@@ -75,20 +78,6 @@ def run(args: argparse.Namespace) -> None:
     for number, model in enumerate(fitted):
         fit.write_results(args, model, X, {kind: paths[kind][number] for kind in paths})
     store.remove()
-
-
-def _study(
-    trait: Any, X: Any, models: Any, columns: dict[str, str], args: argparse.Namespace
-) -> Any:
-    import pandas as pd
-
-    from ..validation.study import Study
-
-    design = {"repeats": args.repeats, "test": args.test, "random_state": args.seed}
-    design |= {role: pd.Series(trait.labels[name], name=name) for role, name in columns.items()}
-    if "folds" not in design:
-        design["folds"] = int(args.folds)
-    return Study.of(trait.name, X, trait.observations, models, **design)
 
 
 def _write(folder: Path, validations: list[Any], fitted: list[Any], X: Any) -> None:

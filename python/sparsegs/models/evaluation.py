@@ -38,20 +38,7 @@ _FILTERS = ("min_maf", "min_call_rate")
 
 @takes_whole_floats
 def evaluate(
-    records: Any,
-    genotypes: Any = None,
-    *,
-    trait: Names,
-    model: Any = None,
-    covariates: Names = (),
-    factors: Names = (),
-    random: Names = (),
-    weights: str | int | None = None,
-    base: str | None = None,
-    parents: Names = (),
-    joint: bool = False,
-    environment: str | int | None = None,
-    **options: Any,
+    records: Any, genotypes: Any = None, *, trait: Names, model: Any = None, **options: Any
 ) -> Any:
     """Fit a model to the records, which are joined to the genotypes by identifier.
 
@@ -79,6 +66,38 @@ def evaluate(
         The fitted model, with the methods and attributes of its estimator, and results that are
         labelled by identifier. For a list of traits, a dict of them, unless they are joint.
     """
+    chosen, X, traits, notes = prepare(records, genotypes, (), trait=trait, model=model, **options)
+    models = {}
+    for number, fitted, caught in fit_traits(chosen, X, traits):
+        models[number], fitted.notes_ = LabelledModel(fitted), notes
+        for note in dict.fromkeys([*caught, *fitted.set_aside(), *fitted.cautions().values()]):
+            warnings.warn(f"{fitted.trait_}: {note}", stacklevel=3)
+    if len(traits) == 1 and (options.get("joint") or isinstance(trait, str | int)):
+        return models[0]
+    return {t.name: models[number] for number, t in enumerate(traits)}
+
+
+def prepare(
+    records: Any,
+    genotypes: Any,
+    labels: Sequence[str],
+    *,
+    trait: Names,
+    model: Any = None,
+    covariates: Names = (),
+    factors: Names = (),
+    random: Names = (),
+    weights: str | int | None = None,
+    base: str | None = None,
+    parents: Names = (),
+    joint: bool = False,
+    environment: str | int | None = None,
+    **options: Any,
+) -> tuple[Options, Any, list[Trait], list[str]]:
+    """The model's options, the genotypes, the traits, and notes on their reading. See `evaluate`.
+
+    `labels` are further columns of the records, which each trait keeps as text.
+    """
     if genotypes is None and options.get("pedigree", getattr(model, "pedigree", None)) is None:
         raise ValueError("give the genotypes, relationship matrices or a pedigree")
     if not isinstance(options.get("pedigree"), Pedigree | None):
@@ -95,7 +114,13 @@ def evaluate(
     roles = _listed(trait), _listed(covariates), _listed(factors), _listed(random)
     weights, environment = (None if name is None else str(name) for name in (weights, environment))
     columns = Columns(
-        *roles, weights, base=base, parents=_listed(parents), joint=joint, environment=environment
+        *roles,
+        weights,
+        labels,
+        base=base,
+        parents=_listed(parents),
+        joint=joint,
+        environment=environment,
     )
     pedigree = getattr(chosen, "pedigree", None)
     missing = _listed(reading.get("missing", ()))
@@ -115,14 +140,7 @@ def evaluate(
         log=notes.append,
         pedigree=pedigree,
     )
-    models = {}
-    for number, fitted, caught in fit_traits(chosen, X, traits):
-        models[number], fitted.notes_ = LabelledModel(fitted), notes
-        for note in dict.fromkeys([*caught, *fitted.set_aside(), *fitted.cautions().values()]):
-            warnings.warn(f"{fitted.trait_}: {note}", stacklevel=3)
-    if len(traits) == 1 and (joint or isinstance(trait, str | int)):
-        return models[0]
-    return {t.name: models[number] for number, t in enumerate(traits)}
+    return chosen, X, traits, notes
 
 
 def zeros_settled(missing: Sequence[str]) -> bool:

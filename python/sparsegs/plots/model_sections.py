@@ -129,6 +129,9 @@ def _joint_shares(model: JointVarianceModel) -> Iterator[str]:
     listing = table(shares.rename_axis(kind).reset_index())
     yield folded(f"{len(shares):,} {kind}s", [listing]) if len(shares) > 2 * _LISTED else listing
     yield findings(Finding("note", f"{name}: {_meaning(name)}") for name in shares.columns)
+    errors = own.groupby("term")["share_error"].count()
+    if errors.get(PERMANENT) == 0 and errors.any():
+        yield tag("p", "Without replicates, only the sum of permanent and residual is known.")
 
 
 def _meaning(term: Any) -> str:

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import NormalDist
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from ..data.arrays import Floats, Indices
 
@@ -158,10 +158,14 @@ class Scores:
         variances = np.sum((contrasts @ self._influences()) ** 2, axis=1)
         freedom = (len(self.tested) - self._cells.max() - 1) / len(np.unique(repeats))
         normal = (contrasts.sum(axis=1) * (1 - means**2)) ** 2 / max(freedom, 1)
-        widths = special.ndtri(0.975) * np.sqrt(np.maximum(variances, normal) * (1 + overlapping))
+        widths = NormalDist().inv_cdf(0.975) * np.sqrt(
+            np.maximum(variances, normal) * (1 + overlapping)
+        )
         by_fold = pd.DataFrame(correlations.T).groupby([repeats, self.folds[first]]).mean().dropna()
         count = len(by_fold) / len(np.unique(repeats))
         if folds_differ and count >= _LEAST_FOLDS_FOR_SPREAD:
+            from scipy import special  # slow to import
+
             spread = by_fold.std().to_numpy() / np.sqrt(count)
             widths = np.maximum(widths, special.stdtrit(count - 1, 0.975) * spread)
         return np.where(np.isnan(means), np.nan, np.minimum(widths, np.abs(contrasts).sum(axis=1)))
