@@ -7,6 +7,7 @@ import numpy as np
 import sparsegs as sg
 from sparsegs.data.simulation.meiosis import GeneticMap, Genomes, ancestors
 
+from .runner import timed
 from .runs import command, fit_command
 from .spec import Case, Figures, Problem, Run, Task, figure
 
@@ -44,7 +45,8 @@ def spreads(task: Task, inbred: bool, progeny: str) -> Figures:
     merit = np.asarray(X) @ (rng.normal(size=markers) * (rng.random(markers) < 200 / markers))
     y = merit + rng.normal(0, merit.std(), len(merit))
     model = sg.MixedSparseNet().fit(X[:trained], y[:trained])
-    table = sg.rank_crosses(model, X[trained:], progeny=progeny).sample(count, random_state=0)
+    ranked, figures = timed(task, lambda: sg.rank_crosses(model, X[trained:], progeny=progeny))
+    table = ranked.sample(count, random_state=0)
     errors = []
     for first, second, spread in table[["parent", "other_parent", "spread"]].to_numpy():
         sires, dams = (np.full(size, int(name) - 1) for name in (first, second))
@@ -58,7 +60,7 @@ def spreads(task: Task, inbred: bool, progeny: str) -> Figures:
             )
         offspring = sg.Genotypes.from_packed(genome.calls(family), size, None, X.marker_map)
         errors.append(spread / model.breeding_values(offspring).std() - 1)
-    return {
+    return figures | {
         "bias": float(np.mean(errors)),
         "root mean square error": float(np.sqrt(np.mean(np.square(errors)))),
     }
