@@ -19,6 +19,7 @@ FORMS = {
     "no unknown on top": "C3,A1,B2\nD4,C3,\n",
     "dam first": "Year;Mother ID;Animal;Sire_No\n1;;A1;\n2;B2;C3;A1\n3;NA;D4;C3\n",
     "title": "Pedigree, sire and dam\n\n" + CLEAN + "\nExported by hand\n",
+    "title alone": "Our herd,,\nC3,A1,B2\nD4,C3,0\n",
     "comments": "# a herd\n" + CLEAN.replace("C3,A1", "# the young, as known, so far\nC3,A1"),
     "commented header": "# id sire dam\nC3 A1 B2\nD4 C3 0\n",
     "joined": CLEAN + CLEAN,

@@ -78,6 +78,7 @@ def load_traits(
         args.weights,
         labels,
         base=args.base,
+        order=args.order,
         parents=args.parents,
         joint=args.joint,
         environment=args.environment,

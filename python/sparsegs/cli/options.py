@@ -13,6 +13,7 @@ MODELS = ("mixed", "sparse", "extended", "gblup")
 _OPTIONS = (
     *("hidden", "hidden_dominance", "l1", "l2", "starts", "inputs", "kernels", "form"),
     *("variances", "variances_from", "keep_outliers", "keep_parents", "impute", "threads", "seed"),
+    *("categorical", "order"),
 )
 
 
@@ -70,6 +71,8 @@ def add_model_arguments(parser: argparse.ArgumentParser, compare: bool = False) 
     add("--form", choices=("auto", "exact", "large"), help="of the mixed model (default: by size)")
     add("--variances", metavar="TERM=V,...", help="as in additive=0.3,litter=0.1,residual=0.6")
     add("--variances-from", metavar="MODEL", help="take the variances of an earlier fit")
+    add("--categorical", action="store_const", const=True, help="a threshold model, for scores")
+    add("--order", metavar="R,MR,S", help="the same, for text: its classes from the lowest")
     add("--keep-outliers", action="store_const", const=True, help="fit gross outliers too")
     add("--keep-parents", action="store_const", const=True, help="though genotypes rule them out")
     add(
@@ -114,7 +117,7 @@ def build_models(args: argparse.Namespace) -> dict[str, Any]:
     if unused:
         raise ValueError(f"{flags[min(unused)]} does not apply to --model {' or '.join(kinds)}")
     plain = [model.kind for model in models.values() if not model.has_background]
-    for name in ("random", "pedigree", "joint", "environment"):
+    for name in ("random", "pedigree", "joint", "environment", "categorical", "order"):
         if plain and getattr(args, name):
             raise ValueError(f"--{name} needs --model mixed or gblup: {plain[0]} has no variances")
     return models

@@ -124,6 +124,8 @@ def _unheaded(table: list[tuple[int, list[str]]], separator: str, width: int) ->
         raise ValueError("expected three columns: id, sire and dam")
     shortest = {WHITESPACE: 3, "\t": 1}.get(separator, width)
     rows = [row for row in table if len(row[1]) >= shortest and not row[1][0].startswith("# ")]
+    while rows and " " in rows[0][1][0] and not any(rows[0][1][1:]):
+        del rows[0]  # a title
     if not rows:
         raise ValueError("found no rows")
     if separator == WHITESPACE and all(_RENUMBERED.fullmatch(" ".join(c)) for _, c in rows):

@@ -11,11 +11,12 @@ import pandas as pd
 
 from ..data.genotypes import Genotypes, require_distinct
 from ..data.markers import examples, text_array
+from ..data.scores import MOST_CLASSES, listed_order, places_in
 from .long_records import widen
 from .output import unescape
 from .paths import PathLike
 from .table import MOST_COMMAS, Table, matching
-from .text import ID_WORDS, word
+from .text import ID_WORDS, MISSING_WORDS, word
 
 Columns = str | int | Sequence[str | int]
 
@@ -45,6 +46,7 @@ def read_phenotypes(
     covariates: Columns = (),
     numbers: Columns = (),
     factors: Columns = (),
+    order: str | Sequence[str] | None = None,
     id: str | int | None = None,
     genotypes: Any = None,
     missing: str | float | Iterable[str | float] = (),
@@ -61,6 +63,7 @@ def read_phenotypes(
         covariates: Columns read as numbers if they hold measurements, else as text.
         numbers: Further columns of numbers, such as weights.
         factors: Columns read as text.
+        order: The classes that the traits hold, as in "R,MR,S". They are read as 0, 1, 2.
         id: The column of identifiers. By default the one that matches the genotypes, else IID,
             a heading such as "id", or the first.
         genotypes: `Genotypes` or a relationship matrix, to settle which column identifies them.
@@ -91,13 +94,16 @@ def read_phenotypes(
         require_distinct([table.names[j] for j in mixed], f"header of {path}")
     _drop_unnamed(table, key, measured + mixed + numeric + labels)
     as_text = table.labels if traits is None else table.levels
-    columns = {
-        table.names[j]: table.numbers(j, is_trait=j in measured or traits is None)
-        if j in measured + numeric or (j not in labels and _holds_measurements(table, j))
-        else as_text(j)
-        for j in dict.fromkeys(measured + mixed + numeric + labels)
-    }
-    if family is not None or word(table.names[key]) == "iid":
+
+    def read(j: int) -> np.ndarray:
+        if j in measured:
+            return _trait(table, j) if order is None else _classes(table, j, listed_order(order))
+        if j in numeric or (j not in labels and _holds_measurements(table, j)):
+            return table.numbers(j, is_trait=traits is None)
+        return as_text(j)
+
+    columns = {table.names[j]: read(j) for j in dict.fromkeys(measured + mixed + numeric + labels)}
+    if order is None and (family is not None or word(table.names[key]) == "iid"):
         for name in (table.names[j] for j in (mixed if traits is None else measured)):
             _drop_plink_zeros(table, name, columns[name])
     identifiers = _identifiers(table, key, family, known)
@@ -120,6 +126,34 @@ def _find(table: Table, names: list[str]) -> dict[str, int]:
         found |= dict.fromkeys(names[start:end], table.find(",".join(names[start:end])))
         start = end
     return found
+
+
+def _trait(table: Table, column: int) -> np.ndarray:
+    """A column of numbers. The error for one of a few words says how to fit those."""
+    try:
+        return table.numbers(column)
+    except ValueError as error:
+        words = [w for w in pd.unique(table.cells[:, column]) if w.lower() not in MISSING_WORDS]
+        if not 1 < len(words) <= MOST_CLASSES or table.numeric_share(column) > 0:
+            raise
+        raise ValueError(
+            f"{error}. If the words are ordered classes, list them from the lowest, like --order "
+            + ",".join(sorted(words))
+        ) from None
+
+
+def _classes(table: Table, column: int, order: list[str]) -> np.ndarray:
+    """Each cell's place in the order, or NaN where it is missing."""
+    codes, cells = pd.factorize(table.cells[:, column])
+    places = places_in(order, [unescape(cell) for cell in cells])
+    for cell in cells[np.isnan(places)]:
+        if cell.lower() not in MISSING_WORDS | (table.missing - {"none"}):
+            line = table.lines[np.argmax(table.cells[:, column] == cell)]
+            raise ValueError(
+                f"{table.path}, line {line}, column {table.names[column]!r}: {cell[:40]!r} is none "
+                f"of the classes {','.join(order)}; add it to --order, or name it with --missing"
+            )
+    return places[codes]
 
 
 def _drop_unnamed(table: Table, key: int, columns: list[int]) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from .gcta import gcta_files, read_samples, triangle_bytes
 from .text import first_lines, numbered_lines, open_bytes, split
 
-_VALUES = "prediction|breeding_value|reliability|rank|call_rate|inbreeding|index"
+_VALUES = "prediction|breeding_value|reliability|rank|call_rate|inbreeding|probability|index"
 # The headings of each kind of table, joined by tabs.
 _HEADERS = {
     "predictions": rf"id(?=.*\t(prediction|rank))(\tparent\tother_parent)?"

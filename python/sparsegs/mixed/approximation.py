@@ -144,6 +144,17 @@ class Approximation:
         levels = incidence(self.records.individuals, self.records.levels)
         return self._model.absorption.sparse_model.information(levels)
 
+    def diagonal(self) -> np.ndarray:
+        """The diagonal (n,) of this model's P."""
+        a, count = self._model.absorption, len(self.records)
+        levels, design = a.levels.astype(np.float32), a.sparse_model.design.astype(np.float32)
+
+        def combine(errors: np.ndarray, fits: np.ndarray) -> np.ndarray:
+            return levels @ (self.loadings[:, : len(errors)] @ errors) - design @ fits
+
+        alone = a.sparse_model.information(incidence(np.arange(count), count))
+        return alone - a.sparse_model.weights**2 * self._model.error_variances(combine)
+
     def fixed_covariance(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The error variances (m,) of the fixed effects, and their covariance times `vectors`."""
         return self._model.fixed_covariance(vectors)

@@ -38,6 +38,7 @@ class Background:
         own: What each training individual has besides the predictor's value: its permanent effect.
         ungenotyped: The id, prediction, breeding_value and reliability of recorded individuals
             without genotypes.
+        scale: Of the variances: "liability", "observed" for a trait of two values, or empty.
     """
 
     form: str
@@ -54,6 +55,7 @@ class Background:
     roster: Roster | None = None
     own: np.ndarray | None = None
     ungenotyped: pd.DataFrame | None = None
+    scale: str = ""
 
     @property
     def markers(self) -> MarkerPredictor:
@@ -149,10 +151,14 @@ class Background:
             f"Mixed model: {self.form} form, {how}",
             f"Heritability: {self.heritability:.3f}" + f" (SE {error:.3f})" * bool(error == error),
         ]
+        if self.scale:
+            lines[-1] += f" on the {self.scale} scale"
         if self.mean_weight != 1 and self.additive is not None:
             residual = self.additive.shares[-1]
             at_mean = self.heritability / (1 - residual + residual / self.mean_weight)
             lines[-1] += f" at weight 1; {at_mean:.3f} at the mean weight, {self.mean_weight:.3g}"
+        if self.scale == "observed":
+            lines[-1] += "; --categorical gives that of the liability"
         parts = ", ".join(f"{name} {text}" for name, text in _percentages(self.shares()).items())
         lines.append(f"Shares of the variance: {parts}")
         if self.curved and (spread := self.whole.share_errors[-1]) > 0:

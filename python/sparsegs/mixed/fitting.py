@@ -21,6 +21,9 @@ from .reliability import Reliability
 from .reml import Estimate
 from .reuse import marker_kernels
 from .solution import (
+    EXACT_LIMIT,
+    PROBED_FROM,
+    LinearModel,
     Solution,
     SolverOptions,
     choose_space,
@@ -96,8 +99,7 @@ def fit_background(
     """Fits ``y = X b + sum_k u_k + random effects + sparse parts + e``."""
     records, model = training.records, _Model(training, options)
     source, given = model.source, options.variances
-    wanted = [name for name in source.names if name in source.sizes]
-    alone = [name for name in source.sizes if name == source.additive]
+    alone, wanted = model.kernel_names()
 
     plain_gain = min(options.gain, _HERITABILITY_GAIN)
     whole = model.solve(
@@ -130,6 +132,16 @@ def fit_background(
         )
         background = _background(training, source, additive, (whole, genetic, environment), regress)
     return background, fixed
+
+
+def linear_models(training: TrainingSet, options: BackgroundOptions) -> list[LinearModel]:
+    """The additive model, and the whole one if that is another, to be solved many times over."""
+    model, given = _Model(training, options), options.variances
+    alone, wanted = model.kernel_names()
+    models = [model.linear(alone, (given.additive or given.whole) if given else None, 0.0)]
+    if wanted != alone:
+        models.append(model.linear(wanted, given.whole if given else None, options.prior))
+    return models
 
 
 class _Model:
@@ -205,6 +217,25 @@ class _Model:
         if additive is not None and names and (space != "iterative" or options.gain < ROUGH_GAIN):
             start = _shares_after(additive.shares, terms)
         return solve(records, terms, replace(solver, **changes), start)
+
+    def kernel_names(self) -> tuple[list[str], list[str]]:
+        """The kernels of the additive model and of the whole one, as far as they vary."""
+        source = self.source
+        alone = [name for name in source.sizes if name == source.additive]
+        return alone, [name for name in source.names if name in source.sizes]
+
+    def linear(self, names: list[str], given: dict[str, float] | None, prior: float) -> LinearModel:
+        """Never in the space of markers, and direct only while an inverse is cheap."""
+        records, options = self._records, self._options
+        markers = isinstance(self.source, MarkerKernels)
+        space = choose_space(records, options.form if markers else "exact", None)
+        if markers and records.levels >= (PROBED_FROM if options.form == "auto" else EXACT_LIMIT):
+            space = "iterative"
+        terms = terms_of(records, self._structures(names, space), self._permanent)
+        variances = self._ordered(given, terms, records)
+        solver = SolverOptions(space, options.threads, 0, prior, variances, markers, options.seed)
+        sizes = self.source.sizes
+        return LinearModel(terms, solver, sizes, [n for n in self.source.names if n not in sizes])
 
     def solve_environment(self, whole: Solution, genetic: np.ndarray, weight: float) -> Solution:
         """The fixed and independent effects, given the `genetic` values of the genotyped levels.

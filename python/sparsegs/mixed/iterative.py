@@ -122,5 +122,13 @@ class IterativeSystem:
         left = basis @ (spread.T @ estimators - explained)
         return row_products(left, basis), left @ (basis.T @ vectors)
 
+    def sample(self, count: int) -> np.ndarray:
+        """Probes (n, count) with the covariance of the model that `precondition` projects by."""
+        return self._near.sample(np.random.default_rng([self._equations.seed, count]), count)
+
+    def diagonal(self) -> np.ndarray:
+        """The diagonal (n,) of P, approximately."""
+        return self._calibrated.diagonal()
+
     def explained(self) -> Explained:
         return self._calibrated.explained()

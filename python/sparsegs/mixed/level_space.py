@@ -196,7 +196,7 @@ class LevelSystem:
             solved[:, 0],
             working,
             self.precondition(working),
-            traces=probes.traces(solved[:, 1:], self.shares) if probes else self._traces,
+            traces=probes.traces(solved[:, 1:], self.shares) if probes else self.traces,
             freedom=e.records.freedom,
             log_determinant=log_determinant,
             dtype=e.dtype,
@@ -218,7 +218,8 @@ class LevelSystem:
         return product(explained, self._solved.T, subtract_from=matrix)
 
     @cached_property
-    def _traces(self) -> np.ndarray:
+    def traces(self) -> np.ndarray:
+        """``tr(P K)`` for each term."""
         e, matrix, noise = self._equations, self._among_units, self.shares[-1]
         traces = np.zeros(len(self.shares))
         for k, part in e.nested.items():
@@ -229,6 +230,23 @@ class LevelSystem:
             traces[k] = np.sum((1 - self._effect_errors.diagonal()[span] * ridge) * ridge)
         traces[-1] += (e.contrasts - np.sum(self._effect_errors * e.within) / noise) / noise
         return traces
+
+    def diagonal(self) -> np.ndarray:
+        """The diagonal (n,) of P."""
+        e = self._equations
+        weights = e.records.relative_weights
+        parts = weights / e.totals[e.units]  # of each record in its unit's mean
+        diagonal = parts**2 * self._among_units.diagonal()[e.units]
+        if not e.contrasts:
+            return diagonal
+        weights = weights / self.shares[-1]
+        for rows in ranges(len(parts), 2048):
+            units = e.units[rows]
+            contrasts = e.on_basis(e.design[rows].T.toarray()).T - e.mean_design[units]
+            contrasts *= weights[rows, None]
+            both = contrasts + 2 * parts[rows, None] * self._solved[units]
+            diagonal[rows] -= row_products(product(contrasts, self._effect_errors), both)
+        return diagonal + weights * (1 - parts)
 
     def among_individuals(self) -> np.ndarray:
         """P, summed over the records of each genetic level. It must not be written to."""

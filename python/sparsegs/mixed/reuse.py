@@ -18,7 +18,7 @@ _remembered: ContextVar[dict[tuple, MarkerKernels] | None] = ContextVar("kernels
 @contextmanager
 def reusing_kernels() -> Iterator[None]:
     """Within this block, a fit takes over the kernels of a recent fit on equal genotypes."""
-    token = _remembered.set({})
+    token = _remembered.set({} if (outer := _remembered.get()) is None else outer)
     try:
         yield
     finally:

@@ -1,6 +1,6 @@
 """From records and terms to a solution: the choice of system, REML, and the effects."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -90,6 +90,21 @@ class SolverOptions:
         """BLAS's threads gain little on small work, and would slow the iterative system's."""
         serial = self.space == "iterative" or records.levels < SINGLE_FROM
         return blas.at_most(1 if serial else self.threads)
+
+
+@dataclass(frozen=True)
+class LinearModel:
+    """The terms of a model, the residual's last, and how to solve it.
+
+    Attributes:
+        sizes: The variance among the individuals of each kernel, as the user knows it.
+        dropped: Kernels that were asked for, but do not vary.
+    """
+
+    terms: Sequence[Term]
+    options: SolverOptions
+    sizes: Mapping[str, float]
+    dropped: Sequence[str] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_array, column_or_1d
 from ..data.alignment import AlignmentReport
 from ..data.arrays import Floats, check_order, sample_names
 from ..data.genotypes import Genotypes
+from ..data.scores import ordered_values
 from ..data.training import Observations
 from .files import read_model
 from .mixed_options import BlendOptions, GBLUPOptions
@@ -93,6 +94,8 @@ class GenomicRegressor(RegressorMixin, BaseEstimator):
         if y is None:
             raise ValueError("fit requires y to be passed, but the target y is None")
         X = self._checked(X)
+        if (order := getattr(self, "order", None)) is not None:
+            y = ordered_values(order, y)
         observations = Observations.of(X, _vector(y), _vector(weights), covariates, random)
         model = options.fit_model(X, observations, vars(self).get("model_"), **matrices)
         warn_about(model, ConvergenceWarning)
@@ -164,6 +167,10 @@ class _BackgroundRegressor(GenomicRegressor):
     def reliabilities(self, X: Any) -> Floats:
         """The squared accuracy (n,) to expect of the breeding values."""
         return self._fitted().reliabilities(self._checked(X))
+
+    def probabilities(self, X: Any, covariates: Any = None) -> pd.DataFrame:
+        """A threshold model's chance of each class in a new record, with a row for each of X."""
+        return self._fitted().probabilities(self._checked(X), covariates)
 
     def components(self) -> pd.DataFrame:
         """The trait's variances, as ``sparsegs fit --components`` writes them."""

@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from ..data.hybrids import Hybrids
 from ..data.matrices import is_relationships, labelled_relationships
 from ..data.pedigree import Pedigree
 from ..data.r_values import frame_with_codes, frame_with_gaps
+from ..data.scores import ordered_values
 from ..io.formats import read_source
 from ..io.frames import with_named_rows
 from ..io.pedigree import read_pedigree
@@ -122,6 +124,7 @@ def prepare(
         joint=joint,
         environment=environment,
     )
+    columns = replace(columns, order=getattr(chosen, "order", None))
     pedigree = getattr(chosen, "pedigree", None)
     missing = _listed(reading.get("missing", ()))
     if isinstance(records, pd.DataFrame):
@@ -227,4 +230,6 @@ def _indexed(
     recoded = {
         n: frame[n].mask(frame[n].isin([*codes, *missing])) for n in columns.traits if n in frame
     }
+    if columns.order is not None:
+        recoded = {name: ordered_values(columns.order, cells) for name, cells in recoded.items()}
     return frame.assign(**recoded).set_axis(frame.index.astype(str))

@@ -27,6 +27,7 @@ from ..sparse.gains import Gain
 from ..sparse.networks import Branch, Network
 from ..sparse.windows import Windows
 from ..storage.files import read_file, write_file
+from .classes import Classes
 from .joint_mixed_model import JointMixedModel
 from .joint_model import JointEffectsModel
 from .joint_pedigree_model import JointPedigreeModel
@@ -44,6 +45,7 @@ CLASSES = (
     *(Background, Component, Encoding, GivenVariances, MarkerPredictor, MatrixPredictor),
     *(BlendedPedigreeModel, Pedigree, PedigreeModel, Relatives),
     *(Reliability, TrainingColumns, Variances),
+    Classes,
     *(Branch, BranchInputs, Network, SparseParts, Windows),
     *(JointBackground, JointEffectsModel, JointMixedModel, JointVariances, GivenJointVariances),
     *(CellNoise, ExactReliability, Gain, MeanFieldReliability),

@@ -16,6 +16,7 @@ from ..sparse.blend import SparseParts
 from ..sparse.effects import linear_values
 from ..sparse.networks import Network
 from ..sparse.windows import CLEAR, Windows
+from .classes import PREFIX, Classes
 from .model import Model
 
 _LARGE_SAMPLING_ERROR = 0.05  # of the genetic variance
@@ -24,9 +25,10 @@ _NAMED_WINDOWS = 5
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class MixedModel(Model):
-    """A model with a polygenic background."""
+    """A model with a polygenic background. With `classes`, its values are liabilities."""
 
     background: Background
+    classes: Classes | None = None
 
     @property
     def heritability_(self) -> float:
@@ -62,6 +64,15 @@ class MixedModel(Model):
         if done.helped is not None and done.lost is not None:
             lost = np.where(done.helped, done.lost, np.nan)
         return self.background.reliabilities(done.X, done.samples, self._threads, lost)
+
+    def probabilities(self, X: Any, covariates: Any = None) -> pd.DataFrame:
+        """The chance of each class in a new record; without covariates, over the training ones."""
+        if self.classes is None:
+            raise ValueError("probabilities need a threshold model: fit with categorical=True")
+        table = self.values(X, covariates).set_index("id")
+        return table[[PREFIX + name for name in self.classes.names]].set_axis(
+            self.classes.names, axis=1
+        )
 
     def record_values(self, X: Any, observations: Observations) -> pd.DataFrame:
         table, recorded = super().record_values(X, observations), self._ungenotyped()
@@ -132,7 +143,8 @@ class MixedModel(Model):
         lacking = f" ({self.n_ungenotyped_:,} without genotypes)" * bool(self.n_ungenotyped_)
         markers = "" if self.takes_matrices else f", {self.n_features_in_:,} markers"
         heading = f"{self.kind}: {self.n_records_:,} records{lacking}{markers}"
-        return [heading, *self.background.describe()]
+        classes = [] if self.classes is None else self.classes.describe()
+        return [heading, *classes, *self.background.describe()]
 
     def _genetic_values(self, X: Any, names: np.ndarray | None) -> Floats:
         background, threads = self.background, self._threads

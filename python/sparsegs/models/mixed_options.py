@@ -6,16 +6,18 @@ from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
+import pandas as pd
 
 from ..data.training import Observations, TrainingSet
 from ..mixed.background import Background
-from ..mixed.fitting import BackgroundOptions, FurtherParts, fit_background
+from ..mixed.fitting import BackgroundOptions, FurtherParts, fit_background, linear_models
 from ..mixed.joint.variances import GivenJointVariances
 from ..mixed.kernels import KERNELS
+from ..mixed.reuse import reusing_kernels
 from ..mixed.solution import Solution
 from ..mixed.terms import RESIDUAL
 from ..mixed.variances import GivenVariances
-from ..runtime.parameters import layer_sizes, seed_of
+from ..runtime.parameters import flag, layer_sizes, seed_of
 from ..runtime.resources import threads
 from ..sparse.blend import Blender
 from ..sparse.posterior import with_posterior
@@ -35,19 +37,33 @@ _ENVIRONMENT_PRIOR = 1.0
 
 class _BackgroundOptions(Options):
     has_background = True
+    prior: ClassVar[float] = 0.0  # see `SolverOptions`
 
     kernels: str | Sequence[str]
     form: str
     variances: Any
     pedigree: Any
+    categorical: bool
+    order: Any
     random_state: Any
 
     def takes_matrices(self) -> bool:
         return isinstance(self.kernels, str) and self.kernels == "precomputed"
 
+    def is_categorical(self) -> bool:
+        """Whether the records are classes, as they are wherever an order is given."""
+        return bool(flag(self.categorical, "categorical")) or self.order is not None
+
+    def keeps_outliers(self) -> bool:
+        return super().keeps_outliers() or self.is_categorical()
+
     def _fit_observations(
         self, X: Any, observations: Observations, earlier: Model | None, **matrices: Any
     ) -> Model:
+        if self.is_categorical() and observations.traits is not None:
+            raise ValueError(
+                "--categorical fits one trait at a time, without --joint or --environment"
+            )
         if self.pedigree is not None and observations.traits is not None:
             from .joint_pedigree_fit import fit_joint_with_pedigree  # slow to import
 
@@ -55,15 +71,30 @@ class _BackgroundOptions(Options):
         if self.pedigree is not None:
             from .pedigree_fit import fit_with_pedigree  # slow to import
 
-            return fit_with_pedigree(self, X, observations)
-        return super()._fit_observations(X, observations, earlier, **matrices)
+            model: Model = fit_with_pedigree(self, X, observations)
+        else:
+            model = super()._fit_observations(X, observations, earlier, **matrices)
+        binary = len(pd.unique(observations.y)) == 2
+        if binary and isinstance(model, MixedModel) and model.classes is None:
+            model.background = replace(model.background, scale="observed")
+        return model
 
     def _fit(self, training: TrainingSet, fields: dict[str, Any], earlier: Any) -> Model:
         if training.observations.traits is not None:
             from .joint_fit import fit_joint  # slow to import
 
             return fit_joint(self, training, fields)
-        return self.fit_markers(training, fields, self.background_options())
+        options = self.background_options()
+        if not self.is_categorical():
+            return self.fit_markers(training, fields, options)
+        from .categorical import Categorical  # slow to import
+
+        with reusing_kernels():
+            scores = Categorical.of(
+                training, self.order, linear_models(training, replace(options, prior=self.prior))
+            )
+            model = self.fit_markers(scores.working(), fields, scores.at_variances(options))
+        return scores.completed(model, training.X)
 
     def fit_markers(
         self, training: TrainingSet, fields: dict[str, Any], options: BackgroundOptions
@@ -114,6 +145,9 @@ class GBLUPOptions(_BackgroundOptions):
         pedigree: From `read_pedigree`. It makes the model single-step: every row of X informs the
             relationships, and individuals are known by their identifiers.
         keep_parents: Whether to keep parents that the genotypes rule out.
+        categorical: Whether y holds ordered scores, or 0 and 1, for a threshold model. Values and
+            variances are then those of the liability, and `probabilities` gives the classes'.
+        order: The classes, lowest first, where y is text. It implies `categorical`.
         keep_outliers: Whether to fit gross outliers too, which are otherwise left out and listed.
         impute: Whether missing calls are imputed from linkage, or stand at the training mean.
         n_jobs: Threads; None takes as many as are allowed.
@@ -134,6 +168,8 @@ class GBLUPOptions(_BackgroundOptions):
     variances: Any = None
     pedigree: Any = None
     keep_parents: bool = False
+    categorical: bool = False
+    order: Any = None
     keep_outliers: bool = False
     impute: bool = True
     n_jobs: int | None = None
@@ -150,8 +186,9 @@ class BlendOptions(_BackgroundOptions):
 
     Args:
         hidden: The neurons in each hidden layer of the network.
-        kernels, form, variances, pedigree, keep_parents, keep_outliers, impute: As for `GBLUP`.
-            With "precomputed" kernels there are no markers, and so no sparse parts.
+        pedigree, keep_parents, categorical, order, keep_outliers, impute: As for `GBLUP`.
+        kernels, form, variances: Likewise. With "precomputed" kernels there are no markers, and so
+            no sparse parts.
         folds, n_starts, n_jobs, random_state, verbose: As for `SparseNet`.
 
     Attributes:
@@ -165,6 +202,7 @@ class BlendOptions(_BackgroundOptions):
     """
 
     kind: ClassVar[str] = "MixedSparseNet"
+    prior: ClassVar[float] = _ENVIRONMENT_PRIOR
 
     hidden: Any = (5,)
     kernels: str | Sequence[str] = ("balanced", "gaussian", "sharp_gaussian")
@@ -173,6 +211,8 @@ class BlendOptions(_BackgroundOptions):
     variances: Any = None
     pedigree: Any = None
     keep_parents: bool = False
+    categorical: bool = False
+    order: Any = None
     keep_outliers: bool = False
     impute: bool = True
     folds: int = 5
@@ -189,7 +229,7 @@ class BlendOptions(_BackgroundOptions):
 
     def blended(self, options: BackgroundOptions) -> BackgroundOptions:
         """The `options` of a background that has sparse parts beside it."""
-        return replace(options, gain=_BLEND_GAIN, prior=_ENVIRONMENT_PRIOR)
+        return replace(options, gain=_BLEND_GAIN, prior=self.prior)
 
     def fit_markers(
         self, training: TrainingSet, fields: dict[str, Any], options: BackgroundOptions

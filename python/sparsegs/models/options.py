@@ -34,6 +34,10 @@ class Options:
         """Whether X holds relationship matrices as kernels."""
         return False
 
+    def keeps_outliers(self) -> bool:
+        """Whether gross outliers are fitted too."""
+        return bool(flag(self.keep_outliers, "keep_outliers"))
+
     def fit_model(
         self, X: Any, observations: Observations, earlier: Model | None = None, **matrices: Any
     ) -> Model:
@@ -55,7 +59,7 @@ class Options:
             relationships=kernels,
             # A network keeps copies in one fold, where they only add to their record's weight.
             keep_copies=not self.has_background,
-            keep_outliers=bool(flag(self.keep_outliers, "keep_outliers")),
+            keep_outliers=self.keeps_outliers(),
             threads=threads(self.n_jobs),
         )
         linkage, count = None, threads(self.n_jobs)

@@ -17,12 +17,12 @@ from ..data.training import Observations, TrainingSet
 from ..mixed.background import ADDITIVE, Background
 from ..mixed.fitting import BackgroundOptions, repeats_differ
 from ..mixed.predictors import Component, MarkerPredictor
-from ..mixed.relatives.fitting import PedigreeFit
+from ..mixed.relatives.fitting import PedigreeFit, additive_model
 from ..mixed.relatives.kinship import POLYGENIC
 from ..mixed.relatives.relatives import Relatives
 from ..mixed.relatives.reliabilities import all_reliabilities, improved, line_to_pedigree
 from ..mixed.reliability import Reliability
-from ..mixed.solution import Solution
+from ..mixed.solution import LinearModel, Solution
 from ..mixed.terms import PERMANENT, RESIDUAL
 from ..mixed.variances import GivenVariances, Variances
 from ..runtime.progress import stage
@@ -43,9 +43,30 @@ def fit_with_pedigree(options: Any, X: Any, observations: Observations) -> Pedig
     population, settings = Population.of(options, X, observations), options.background_options()
     require_markers_for_kernels(options, X)
     training = population.training(options, observations)
-    fit = PedigreeFit.of(population.kinship, training.identity.rows, training.records, settings)
+    kinship, places = population.kinship, training.identity.rows
+    if not options.is_categorical():
+        fit = PedigreeFit.of(kinship, places, training.records, settings)
+        return _completed(options, settings, population, training, fit)
+    from .categorical import Categorical  # slow to import
+
+    additive = LinearModel(*additive_model(kinship, places, training.records, settings), {})
+    scores = Categorical.of(training, options.order, [additive])
+    del additive  # frees its memory
+    working = scores.working()
+    fit = PedigreeFit.of(kinship, places, working.records, scores.at_variances(settings))
+    return scores.completed(_completed(options, settings, population, working, fit), X)
+
+
+def _completed(
+    options: Any,
+    settings: BackgroundOptions,
+    population: Population,
+    training: TrainingSet,
+    fit: PedigreeFit,
+) -> PedigreeModel:
+    """The model, given the `fit` of its additive part."""
     with fit.solution.options.blas_threads(training.records):
-        if X is None:
+        if population.genotyped is None:
             none = np.zeros(len(fit.kinship))
             found = _Found(fit.values.total, all_reliabilities(fit, None), none, fit.solution)
         else:

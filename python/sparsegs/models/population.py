@@ -82,7 +82,7 @@ class Population:
             observations,
             relationships=False,
             keep_copies=False,
-            keep_outliers=bool(flag(options.keep_outliers, "keep_outliers")),
+            keep_outliers=options.keeps_outliers(),
             threads=threads(options.n_jobs),
             identify=identify,
         )

@@ -57,6 +57,7 @@ def value_table(
         if not isinstance(model, PedigreeModel):
             raise ValueError("a pedigree was given, but the model was fitted without one")
         model = model.with_pedigree(pedigree)
+    classes = getattr(model, "classes", None)
     if isinstance(model, PedigreeModel) and (X is None or not model.has_calls(X)):
         table = model.relatives_table(pedigree.names if X is None and pedigree else X)
         if covariates is not None:
@@ -67,11 +68,13 @@ def value_table(
     else:
         arguments = model_arguments(model.kind, X)
         X = arguments["X"] = model.candidates(arguments["X"])
-        table = _candidates_table(model, arguments, covariates, reliability)
+        table = _candidates_table(model, arguments, covariates, reliability or bool(classes))
         if (ungenotyped or pedigree) and (others := model.others(table)) is not None:
             if known is not None and not ungenotyped:
                 others = others[known.find(others["id"]) < 0]
             table = pd.concat([table, others[table.columns]], ignore_index=True)
+    if isinstance(model, MixedModel) and classes is not None:
+        table = classes.with_probabilities(table, model.heritability_, covariates is not None)
     if not reliability:
         table = table.drop(columns="reliability", errors="ignore")
     ranks = {"rank": rank_by or "breeding_value"}

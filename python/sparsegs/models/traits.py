@@ -34,6 +34,7 @@ class Columns:
     labels: Sequence[str] = ()
     numbers: Sequence[str] = ()
     parents: Sequence[str] = ()
+    order: Any = None  # the classes of the traits, which are then read as places in it
     base: str | None = None  # COLUMN=VALUE
     joint: bool = False  # whether one model has all the traits
     environment: str | None = None
@@ -80,6 +81,7 @@ def read_records(
 
     def read(factors: Sequence[str]) -> pd.DataFrame:
         roles: dict[str, Any] = {"covariates": columns.covariates, "numbers": numbers}
+        roles["order"] = columns.order
         return read_phenotypes(
             path, columns.traits, factors=factors, genotypes=X, **roles, **reading
         )

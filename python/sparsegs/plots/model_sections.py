@@ -106,10 +106,11 @@ def variances(model: Any) -> Iterator[str]:
 def _shares(model: MixedModel) -> Iterator[str]:
     error = model.heritability_error_
     uncertainty = f" (standard error {error:.2f})" if pd.notna(error) else ""
+    scale = f" on the {model.background.scale} scale" * bool(model.background.scale)
     yield tag(
         "p",
-        f"The heritability is {model.heritability_:.2f}{uncertainty}: that share of the variation "
-        "between records, fixed effects aside, is inherited.",
+        f"The heritability{scale} is {model.heritability_:.2f}{uncertainty}: that share of the "
+        "variation between records, fixed effects aside, is inherited.",
     )
     yield bars((name, share, _meaning(name)) for name, share in model.background.shares().items())
 

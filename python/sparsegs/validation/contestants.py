@@ -79,6 +79,10 @@ class ParentAverage:
     def parameters(self) -> dict[str, Any]:
         return self.gblup.parameters()
 
+    @property
+    def classes(self) -> Any:
+        return getattr(self.model, "classes", None)
+
     def fit_model(self, X: Any, observations: Observations) -> Self:
         untyped = replace(observations, rows=np.full(len(observations), -1))
         return replace(self, model=self.gblup.fit_model(None, untyped))

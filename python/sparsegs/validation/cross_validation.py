@@ -11,6 +11,7 @@ from ..data.arrays import as_matrix, as_vector, check_order, count_rows, sample_
 from ..data.design import as_covariates
 from ..data.matrices import is_relationships, labelled_relationships
 from ..data.pedigree import as_names
+from ..data.scores import ordered_values
 from ..data.training import Observations
 from ..runtime.parameters import takes_whole_floats
 from .checkpoints import Checkpoints
@@ -90,6 +91,8 @@ def cross_validate(
 
     studies, design = [], {"repeats": repeats, "test": test, "random_state": random_state}
     for trait, column in traits.items():
+        if (order := models.baseline.order) is not None:
+            column = ordered_values(order, column)
         rows = np.flatnonzero(column.notna().to_numpy() & (weights is None or weights != 0))
         own = {name: take_rows(v, rows) if np.ndim(v) else v for name, v in labels.items()}
         values = as_vector(column.iloc[rows], str(trait), len(rows))

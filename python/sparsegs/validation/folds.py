@@ -83,8 +83,16 @@ def fit_on(options: Any, X: Any, observations: Observations) -> Any:
 
 
 def values_of(model: Any, X: Any, observations: Observations) -> pd.DataFrame:
-    """The model's `record_values`, with the phenotypes out of its reach."""
-    return model.record_values(X, replace(observations, y=np.full(len(observations), np.nan)))
+    """The model's `record_values`, with the phenotypes out of its reach.
+
+    A threshold model's predictions become expected scores, which the records can be held against.
+    """
+    values = model.record_values(X, replace(observations, y=np.full(len(observations), np.nan)))
+    if (classes := getattr(model, "classes", None)) is not None:
+        liabilities = values["prediction"].to_numpy()
+        known = min(liabilities.var() / classes.total, 0.9)
+        values["prediction"] = classes.expected_scores(liabilities, known, with_fixed=False)
+    return values
 
 
 def reference_of(study: Study, training: Indices) -> Indices:
@@ -133,6 +141,9 @@ def _by_baseline(model: Any, study: Study, training: Indices, asked: Indices) ->
     observations, fixed = study.observations, np.zeros(len(study.observations))
     if observations.covariates is not None:
         fixed = model.record_fixed_part(observations)
+        if (classes := getattr(model, "classes", None)) is not None:
+            fixed = classes.expected_scores(model.phenotype_mean_ + fixed, 0, with_fixed=True)
+            fixed -= fixed[training].mean()
     columns = {"fixed": fixed[asked]}
     groups = {LINE_MEAN: study.scheme.individuals} if study.scheme.tests_known else {}
     if study.family_means and study.families is not None:

@@ -116,7 +116,7 @@ def _outliers(observations: Observations, identity: Identity, models: Contestant
         observations,
         relationships=False,
         keep_copies=True,
-        keep_outliers=bool(models.baseline.keep_outliers),
+        keep_outliers=models.baseline.keeps_outliers(),
         threads=1,
         identify=lambda _: identity,
     ).outliers
