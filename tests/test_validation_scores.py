@@ -45,6 +45,11 @@ def test_the_margin_of_a_difference_is_the_plain_jackknife(seed):
     assert margin[0] == pytest.approx(Z * np.sqrt(0.99 * changes @ changes), rel=1e-3)
 
 
+def test_a_few_records_do_not_count_as_much_as_a_fold():
+    x, folds = np.arange(100.0), 1 * (np.arange(100) >= 96)
+    assert scored(np.where(folds, -x, x), x, folds=folds).means[0, 0] == pytest.approx(0.92 / 1.08)
+
+
 def test_folds_that_differ_widen_the_interval():
     rng, folds = np.random.default_rng(0), np.arange(4000) % 4
     x = rng.normal(size=4000)

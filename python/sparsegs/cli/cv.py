@@ -1,9 +1,12 @@
 """``sparsegs cv``."""
 
 import argparse
+import fcntl
 import itertools
+import os
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -74,10 +77,23 @@ def run(args: argparse.Namespace) -> None:
         for note in validation.notes:
             say(f"note: {validation.trait}: {note}")
         print(validation.summary(), flush=True)
-    _write(folder, validations, fitted, X)
+    with _alone_in(folder):
+        _write(folder, validations, fitted, X)
     for number, model in enumerate(fitted):
         fit.write_results(args, model, X, {kind: paths[kind][number] for kind in paths})
     store.remove()
+
+
+@contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    """Two runs that end together write in turn, wherever the file system can lock a folder."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with suppress(OSError):
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
 
 
 def _write(folder: Path, validations: list[Any], fitted: list[Any], X: Any) -> None:

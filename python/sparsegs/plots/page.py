@@ -32,7 +32,7 @@ th, td { border-bottom: 1px solid #ddd; padding: .25rem .8rem; text-align: right
 th:first-child, td:first-child { text-align: left; padding-left: 0 }
 pre { background: #f5f5f5; padding: .8rem; white-space: pre-wrap; font-size: .85rem }
 .verdict { background: #e8f3fa; border-left: 4px solid #0072b2; padding: .6rem 1rem }
-.pictures { display: flex; flex-wrap: wrap; gap: 1.5rem 2% }
+.pictures { display: flex; flex-wrap: wrap; gap: 1.5rem 2%; margin-top: 1rem }
 figure { margin: 0; width: 49%; break-inside: avoid } figure.wide, img { width: 100% }
 figcaption, footer, .note { color: #555; font-size: .9rem } dt { font-weight: 600 }
 details { margin: .8rem 0 } summary { cursor: pointer; color: #0072b2 }

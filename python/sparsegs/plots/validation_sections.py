@@ -53,14 +53,15 @@ def accuracy(validation: Validation, model: Any) -> Iterator[str]:
 def _accuracy(validation: Validation, model: Any) -> float | None:
     """Legarra and Reverter's, or the correlation over the root of the genetic share of a record.
 
-    The second is unsound with weights, for individuals whose own records train, within levels that
-    hold relatives, and with a vague heritability.
+    The first assumes a dispersion near 1. The second is unsound with weights, for individuals whose
+    own records train, within levels that hold relatives, and with a vague heritability.
     """
     first, tested = validation.scores.iloc[0], validation.tested
     if not first["correlation"] > first["margin"]:
         return None
     if np.isfinite(first.get("lr_accuracy", np.nan)):
-        return float(first["lr_accuracy"])
+        dispersed = abs(first["lr_dispersion"] - 1) <= 2 * _SLOPE_TOLERANCE
+        return float(first["lr_accuracy"]) if dispersed else None
     if validation.known_share or np.ptp(tested.weights) or np.mean(tested.cells >= 0) > 0.1:
         return None
     if model is None or not (share := genetic_share(model)):

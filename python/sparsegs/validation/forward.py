@@ -40,8 +40,8 @@ def compare_with_whole(folds: list[Fold], wholes: dict[str, Any], X: Any) -> pd.
                 )
                 variance = variances.get(trait, variances.iloc[0])
                 found = _statistics(early[own], final[fold.test[own]], shift, variance)
-                rows.append((trait, name, fold.name, *found))
-    return pd.DataFrame(rows, columns=["trait", "model", "fold", *STATISTICS])
+                rows.append((trait, name, fold.name, len(own), *found))
+    return pd.DataFrame(rows, columns=["trait", "model", "fold", "individuals", *STATISTICS])
 
 
 def _statistics(early: Floats, final: Floats, shift: float, variance: float) -> Floats:

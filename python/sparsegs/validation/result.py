@@ -29,7 +29,7 @@ class Validation:
         seconds: The time that each model's fits took, in all.
         notes: The warnings that the fits gave.
         forward: After validation in time, the ``lr_`` columns of `scores` for each model, period
-            and environment.
+            and environment, with the number of individuals that weighs each.
         kind: Of the scheme: "random", "sparse", "given", "groups" or "time".
         tested, labels: The records that are scored, and what divides them into subsets.
         unseen: The factors that have tested levels which training lacks.
@@ -122,7 +122,10 @@ class Validation:
     def _with_forward(self, table: pd.DataFrame, keys: list[str]) -> pd.DataFrame:
         if self.forward is None:
             return table
-        return table.join(self.forward.groupby(keys).mean(numeric_only=True), on=keys)
+        statistics, groups = self.forward.filter(like="lr_"), [self.forward[key] for key in keys]
+        weights = statistics.notna().mul(self.forward["individuals"], axis=0)
+        means = (statistics * weights).groupby(groups).sum() / weights.groupby(groups).sum()
+        return table.join(means, on=keys)
 
     def _table(self, scoring: Scores) -> pd.DataFrame:
         own, baseline = np.eye(len(self.models)), self.models.index(BASELINE)

@@ -40,12 +40,6 @@ def first_rows(codes: Indices) -> Indices:
     return np.unique(codes, return_index=True)[1]
 
 
-def mean_of_defined(values: Floats) -> Floats:
-    """The mean over the last axis, leaving out NaN; NaN where nothing is left."""
-    with np.errstate(invalid="ignore"):
-        return np.nansum(values, axis=-1) / np.sum(~np.isnan(values), axis=-1)
-
-
 @dataclass(frozen=True)
 class Tested:
     """The predictions of m models for n tested records. All but the first five are codes (n,).
@@ -140,7 +134,9 @@ class Scores:
     @cached_property
     def means(self) -> Floats:
         """The `SCORES` (4, m), as means over the parts."""
-        return mean_of_defined(self.by_part)
+        weights = self._part_weights * ~np.isnan(self.by_part)
+        with np.errstate(invalid="ignore"):
+            return np.nansum(weights * self.by_part, axis=-1) / weights.sum(axis=-1)
 
     def margins(self, contrasts: Floats, overlapping: bool, folds_differ: bool) -> Floats:
         """Half the widths (k,) of 95% intervals for `contrasts` (k, m) of the mean correlations.
@@ -161,6 +157,7 @@ class Scores:
         widths = NormalDist().inv_cdf(0.975) * np.sqrt(
             np.maximum(variances, normal) * (1 + overlapping)
         )
+        correlations = np.where(self._part_weights < 1, np.nan, correlations)
         by_fold = pd.DataFrame(correlations.T).groupby([repeats, self.folds[first]]).mean().dropna()
         count = len(by_fold) / len(np.unique(repeats))
         if folds_differ and count >= _LEAST_FOLDS_FOR_SPREAD:
@@ -210,6 +207,12 @@ class Scores:
         return values - means[..., cells]
 
     @cached_property
+    def _part_weights(self) -> Floats:
+        """Parts count alike, but a small one only by its size beside the mean size."""
+        sizes = np.bincount(self.parts)
+        return np.where(sizes < _LEAST_IN_FOLD, sizes / sizes.mean(), 1)
+
+    @cached_property
     def _totals(self) -> Floats:
         return group_sums(self.parts, self._weights)
 
@@ -243,7 +246,8 @@ class Scores:
         remaining = self._moments[..., parts] - group_sums(in_part, lost)
         without = _correlation(remaining, self._floor[parts]) * self._shrinkage[:, parts]
         changes = np.nan_to_num(without - correlations[:, parts])
-        changes /= np.sum(~np.isnan(correlations), axis=1, keepdims=True).clip(1)
+        shares = self._part_weights * ~np.isnan(correlations)
+        changes *= shares[:, parts] / shares.sum(axis=1, keepdims=True).clip(1e-300)
         return group_sums(individuals[first], changes)
 
 

@@ -56,6 +56,9 @@ class Study:
         )
         if by is None and design.get("sparse_testing") is not None:
             by = as_labels(design["sparse_testing"], "sparse_testing", len(observations))
+        trial = observations.traits is not None and observations.occasions is None
+        if trial and any(design.get(name) is not None for name in ("groups", "time")):
+            design["test"] = design.get("test") or "all"
         identity = _identity(X, observations, models)
         testable = observations.rows >= 0 if models.need_genotypes else None
         scheme = make_scheme(pd.factorize(identity.groups)[0], testable=testable, **design)
