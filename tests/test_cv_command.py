@@ -158,6 +158,22 @@ def test_joint_traits_are_held_out_together_and_scored_apart(sim, records):
     assert Path("cv/report.html").read_text("utf-8").count("The best candidates") == 2
 
 
+def test_classes_are_scored_against_their_expected_score(sim, records):
+    records["state"] = pd.qcut(records.a, 3, ["R", "MR", "S"]).astype(str)
+    records.to_csv("y.csv")
+    table = run("geno.bed y.csv --trait state --categorical --order R,MR,S --folds k --model gblup")
+    options = {"trait": "state", "categorical": True, "order": "R,MR,S", "model": "gblup"}
+    model = sg.evaluate(records.query("k == 0"), "geno.bed", **options)
+    held, X = table.query("fold == '1'"), sim.genotypes[1:70:2]
+    assert held.breeding_value.tolist() == pytest.approx(model.breeding_values(X).tolist())
+    assert held.prediction.rank().tolist() == model.predict(X).rank().tolist()
+    assert held.prediction.between(0, 2).all()
+    assert abs(held.prediction.mean() - held.observed.mean()) < 0.25  # two standard errors
+    assert "correlation with true genetic values</p>" not in Path("cv/report.html").read_text(
+        "utf-8"
+    )
+
+
 def test_crosses_of_new_females_are_predicted_from_their_parents(sim):
     X, (first, second) = sim.genotypes, np.divmod(np.arange(60), 6)
     crosses = pd.DataFrame({"f": X.samples[first], "m": X.samples[10 + second]})

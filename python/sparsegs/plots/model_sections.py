@@ -54,7 +54,7 @@ def values_of(model: Any, X: Any) -> pd.DataFrame | None:
 
 def genetic_share(model: Any) -> float | None:
     """The share of a record's variance that is genetic, if the model knows it well."""
-    if not isinstance(model, MixedModel):
+    if not isinstance(model, MixedModel) or model.classes is not None:  # a liability is no record
         return None
     if model.heritability_ < _SURE_HERITABILITY * model.heritability_error_:
         return None
@@ -145,7 +145,8 @@ def records(model: Any) -> Iterator[str]:
     """What was read, and what was left out."""
     yield tag("h3", "Records used and left out")
     found = [Finding("warning", note) for note in model.set_aside()]
-    if not (model.n_outliers_ or model.parameters.get("keep_outliers")):
+    searched = not (model.parameters.get("keep_outliers") or getattr(model, "classes", None))
+    if searched and not model.n_outliers_:
         found.append(Finding("good", "No record is a gross outlier."))
     used = Finding("note", f"The fit has {model.n_records_:,} records.")
     yield findings([used, *found])
