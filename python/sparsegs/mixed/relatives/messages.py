@@ -100,11 +100,30 @@ class Evidence:
         """Everybody's error variance (N,), if markers bring those at `places` to `known`."""
         return self._pass(places, known)[0]
 
+    def errors_with_markers(self, places: Indices, reliabilities: Floats) -> Floats:
+        """Everybody's error variance (N,), given the `reliabilities` of a model of the markers.
+
+        That model had `information_on` the `places` as its records. What it knows beyond a pedigree
+        model of those same records is added to what this one knows (Liu et al. 2017).
+        """
+        own, whole = np.zeros_like(self.own), np.ones_like(self.of_family)
+        own[places] = self.information_on(places)
+        alike = replace(self, own=own, of_family=whole, of_sire=whole).errors()[places]
+        genomic = self.priors[places] * (1 - reliabilities.clip(0, 0.99))
+        extra, plain = (1 / genomic - 1 / alike).clip(0), self.errors()
+        known = 1 / (1 / plain[places] + extra)
+        # Sibs share the errors of the markers' effects, so genotyped progeny without records can
+        # tell no more of their parent than its own genotypes would.
+        errors = np.maximum(self.errors(places, known), 1 / (1 / plain + np.quantile(extra, 0.75)))
+        errors[places] = known
+        return errors
+
     def information_on(self, places: Indices) -> Floats:
         """What all records tell of each of these individuals, were the others' values given."""
         with_records, without = (e._pass(places, _KNOWN)[1] for e in (self, self._nothing))
         return (with_records - without)[places].clip(0)
 
+    @cached_property
     def priors(self) -> Floats:
         """The error variances (N,) without records. They lack what mates have in common."""
         return self._nothing.errors()

@@ -14,10 +14,10 @@ from .fitting import PedigreeFit
 MOST_EXACT_VALUES = 5e8  # everybody times the recorded and the genotyped: some ten seconds
 _SAMPLE_SIZES = 8, 48
 _SAMPLED_VALUES = 2**24
-# How far an approximation lies from the exact value, and what to expect of its two coefficients.
+# How far an approximation lies from the exact value, and what to expect of its coefficients.
 _LEAST_SPREAD = 0.02
 _NOISE = 0.025
-_PRIOR, _PRIOR_SPREAD = np.array([0.95, 1.0]), np.array([0.15, 0.4])
+_PRIOR, _PRIOR_SPREAD = np.array([0.97, 0.65, 0.6]), np.array([0.15, 0.3, 0.2])
 
 
 def all_reliabilities(fit: PedigreeFit, genomic: Floats | None) -> Floats:
@@ -65,15 +65,15 @@ def approximate_reliabilities(fit: PedigreeFit, genomic: Floats | None) -> Float
     `genomic` (g,) are those of the genotyped individuals' deviations from their mean.
     """
     kinship, evidence = fit.kinship, fit.evidence
-    priors, diagonal = evidence.priors(), kinship.diagonal
+    priors, diagonal = evidence.priors, kinship.diagonal
     if kinship.genomic is None or genomic is None:
-        explained = priors - evidence.errors()
+        errors = evidence.errors()
     else:
-        places = kinship.genomic.places
-        explained = priors - evidence.errors(places, priors[places] * (1 - genomic.clip(0, 0.99)))
-    # Messages know nothing of what mates have in common, nor of the error that all values share.
-    common = np.maximum(diagonal - priors, 0)
-    features = np.column_stack([explained, common * np.sqrt(explained.clip(0))]) / diagonal[:, None]
+        errors = evidence.errors_with_markers(kinship.genomic.places, genomic)
+    explained, expected = (priors - errors).clip(0), kinship.pedigree.diagonal
+    # Messages know nothing of what mates have in common, nor of an individual's own homozygosity.
+    common = (expected - priors) * np.sqrt(explained)
+    features = np.column_stack([explained, common, diagonal - expected]) / diagonal[:, None]
     generator, values = np.random.default_rng(0), np.zeros(len(kinship))
     groups = [np.flatnonzero(marks) for marks in (kinship.genotyped, ~kinship.genotyped)]
     groups = [group for group in groups if len(group)]
