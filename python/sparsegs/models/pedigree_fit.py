@@ -1,39 +1,26 @@
-"""The fit of `GBLUP` or `MixedSparseNet` with a pedigree.
+"""The fit of `GBLUP` or `MixedSparseNet` with a pedigree."""
 
-The additive model is solved on all records. What they say of each genotyped individual is then a
-working record with a weight, to which the ordinary model is fitted. Only that model's gain over its
-own additive part is kept: what the working records get wrong, such as the variance where only the
-best are genotyped, is wrong in both and cancels. The gain goes back to everybody by the pedigree.
-"""
-
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
 
-from ..data.arrays import Floats
 from ..data.calls import Reading
 from ..data.training import Observations, TrainingSet
 from ..mixed.background import ADDITIVE, Background
 from ..mixed.fitting import BackgroundOptions, repeats_differ
-from ..mixed.predictors import Component, MarkerPredictor
+from ..mixed.predictors import MarkerPredictor
 from ..mixed.relatives.fitting import PedigreeFit, additive_model
-from ..mixed.relatives.kinship import POLYGENIC
 from ..mixed.relatives.relatives import Relatives
-from ..mixed.relatives.reliabilities import all_reliabilities, improved, line_to_pedigree
-from ..mixed.reliability import Reliability
-from ..mixed.solution import LinearModel, Solution
-from ..mixed.terms import PERMANENT, RESIDUAL
-from ..mixed.variances import GivenVariances, Variances
-from ..runtime.progress import stage
-from .mixed_model import MixedModel
-from .mixed_options import fit_gblup
+from ..mixed.relatives.reliabilities import all_reliabilities
+from ..mixed.solution import LinearModel
+from ..mixed.terms import PERMANENT
+from ..mixed.variances import Variances
 from .model import described
+from .pedigree_markers import Found, with_markers
 from .pedigree_model import BlendedPedigreeModel, PedigreeModel
 from .population import Population
 
-# Genotyped individuals with less information, over the mean, get no working record.
-_LEAST_INFORMATION = 0.1
 _OF_MARKERS = "predictor", "reliability", "roster", "own", "dropped"
 NO_MARKERS = MarkerPredictor(Reading(0.0, 1.0, 2), [], {}, None, np.empty(0))
 
@@ -68,9 +55,9 @@ def _completed(
     with fit.solution.options.blas_threads(training.records):
         if population.genotyped is None:
             none = np.zeros(len(fit.kinship))
-            found = _Found(fit.values.total, all_reliabilities(fit, None), none, fit.solution)
+            found = Found(fit.values.total, all_reliabilities(fit, None), none, fit.solution)
         else:
-            found = _with_markers(options, settings, population, fit)
+            found = with_markers(options, settings, population, fit)
         return _model(options, population, training, fit, found)
 
 
@@ -80,104 +67,8 @@ def require_markers_for_kernels(options: Any, X: Any) -> None:
         raise ValueError("kernels need genotypes; a pedigree alone gives the additive one")
 
 
-@dataclass(frozen=True)
-class _Markers:
-    """The model of the markers, and what it gives the genotyped individuals (g,).
-
-    Attributes:
-        linear, further: The sums of its allele effects, and the centred rest of its values.
-        mean: What that leaves of its genetic values.
-    """
-
-    model: MixedModel
-    linear: Floats
-    further: Floats
-    mean: float
-
-
-@dataclass(frozen=True)
-class _Found:
-    """Everybody's values (N,), and the solution that gives the other effects."""
-
-    values: Floats
-    reliabilities: Floats
-    private: Floats
-    environment: Solution
-    markers: _Markers | None = None
-
-
-def _with_markers(
-    options: Any, settings: BackgroundOptions, population: Population, fit: PedigreeFit
-) -> _Found:
-    assert population.genotyped is not None
-    assert fit.kinship.genomic is not None
-    places, threads = fit.kinship.genomic.places, settings.threads
-    X = population.genotyped.identity.genotypes
-    y, information = fit.working_records()
-    levels = np.flatnonzero(information >= _LEAST_INFORMATION * information.mean())
-    levels = levels if len(levels) > 2 else np.arange(len(y))
-    working = population.working_set(levels, y[levels], information[levels])
-    known = {"kind": options.kind, "parameters": {"n_jobs": threads}} | described(working, X, True)
-    form = "large" if fit.solution.options.space == "iterative" and len(y) > 1000 else "exact"
-    given = GivenVariances(_working_variances(fit))
-    plain = replace(settings, kernels=ADDITIVE, form=form, variances=given)
-    with stage("markers"):
-        model = fit_gblup(working, known, plain)
-        genomic = model.background.reliabilities(X, None, threads)
-    reliabilities = all_reliabilities(fit, genomic)
-    line = line_to_pedigree(genomic, reliabilities[places], information)
-    reliability = model.background.reliability
-    reliability = reliability and replace(reliability, known=None).mapped(*line)
-    values = fit.values
-    if options.kind == "GBLUP" and np.ravel(settings.kernels).tolist() == [ADDITIVE]:
-        model = _with_effects(model, values.effects - model.allele_effects(), reliability)
-        markers = _Markers(
-            model, model.marker_values(X), np.zeros(len(y)), model.background.intercept
-        )
-        return _Found(values.total, reliabilities, values.private, fit.solution, markers)
-
-    seen: list[tuple[Floats, Reliability | None]] = []
-    further = replace(settings, form=form, variances=settings.variances and given)
-    further = replace(further, observe_additive=lambda *results: seen.append(results))
-    model = options.fit_markers(working, known, further)
-    ((effects, before),), after = seen, model.background.reliability
-    if reliability and before and after:
-        gain = before.line_to(after)
-        reliability, reliabilities = reliability.mapped(*gain), improved(fit, reliabilities, *gain)
-    change = model.marker_values(X, model.allele_effects() - effects)
-    model = _with_effects(model, values.effects - effects, reliability)
-    linear = model.marker_values(X)
-    rest = model.total_values(X) - linear
-    markers = _Markers(model, linear, rest - rest.mean(), float(rest.mean()))
-    total, private, environment = fit.given_genotyped(
-        values.total[places] + change, markers.further
-    )
-    return _Found(total, reliabilities, private, environment, markers)
-
-
-def _working_variances(fit: PedigreeFit) -> dict[str, float]:
-    """Those under which the working records give the markers the effects that they have."""
-    genomic, solution = fit.kinship.genomic, fit.solution
-    assert genomic is not None
-    additive = solution.variances[0] * (1 - POLYGENIC) * genomic.slope / genomic.size
-    return {ADDITIVE: float(additive), RESIDUAL: float(solution.variances.sum() * fit.share)}
-
-
-def _with_effects(model: MixedModel, extra: Floats, reliability: Reliability | None) -> MixedModel:
-    """The model with `extra` additive effects, and this reliability."""
-    predictor = model.background.markers
-    old = predictor.parts[ADDITIVE].effects if ADDITIVE in predictor.parts else None
-    predictor = replace(
-        predictor,
-        parts=predictor.parts | {ADDITIVE: Component(0, extra if old is None else old + extra)},
-        breeding_effects=predictor.breeding_effects + extra,
-    )
-    background = replace(model.background, predictor=predictor, reliability=reliability)
-    return replace(model, background=background)
-
-
 def _model(
-    options: Any, population: Population, training: TrainingSet, fit: PedigreeFit, found: _Found
+    options: Any, population: Population, training: TrainingSet, fit: PedigreeFit, found: Found
 ) -> PedigreeModel:
     whole, environment, records = fit.solution, found.environment, training.records
     variances, intercept = Variances.of(whole, {}), float(environment.fixed_part.mean())
@@ -221,7 +112,7 @@ def _model(
 
 
 def _relatives(
-    population: Population, training: TrainingSet, fit: PedigreeFit, found: _Found
+    population: Population, training: TrainingSet, fit: PedigreeFit, found: Found
 ) -> Relatives:
     kinship, lineage, environment = fit.kinship, population.lineage, found.environment
     permanent, recorded = np.zeros(len(kinship)), np.zeros(len(kinship), bool)

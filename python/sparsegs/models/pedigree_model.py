@@ -72,7 +72,7 @@ class WithPedigree(Model):
             fate = (
                 "are set to unknown; --keep-parents keeps them"
                 if removed
-                else "are kept, since without a map the X chromosome could be the cause"
+                else "are kept, as the conflict is slight or, without a map, may lie on X"
             )
             notes.append(f"the genotypes rule out {len(table):,} parents, which {fate}: {named}")
         return notes

@@ -11,14 +11,17 @@ from ..data.arrays import Indices, is_relationship_frame, sample_names, take_row
 from ..data.genotypes import Genotypes
 from ..data.identity import Identity
 from ..data.lineage import Lineage
+from ..data.parentage import checked_parents
 from ..data.pedigree import Pedigree
 from ..data.training import Observations, TrainingSet, gather
-from ..mixed.relatives.fitting import kinship_of
+from ..mixed.relatives.fitting import WorkingRecords, kinship_of
 from ..mixed.relatives.kinship import Kinship
 from ..runtime.parameters import flag
+from ..runtime.progress import stage
 from ..runtime.resources import threads
 from .missing import with_imputed_calls
 
+_LEAST_FOR_SLOPE, _LEAST_SPREAD = 50, 0.02
 _AS_THEY_ARE: dict[str, Any] = {"relationships": False, "keep_copies": True, "keep_outliers": True}
 
 
@@ -60,6 +63,9 @@ class Population:
         assert X.samples is not None
         if X.ploidy != pedigree.ploidy and not X.ploidy % 2:
             pedigree = replace(pedigree, ploidy=X.ploidy)
+        if not flag(options.keep_parents, "keep_parents"):
+            with stage("parentage"):
+                pedigree, excluded = checked_parents(pedigree, X, count)
         rows = Observations(np.arange(len(X)), X.samples.astype(object), np.zeros(len(X)))
         genotyped = gather(X, rows, threads=count, **_AS_THEY_ARE)
         if flag(options.impute, "impute"):
@@ -67,6 +73,8 @@ class Population:
         identity = genotyped.identity
         lineage = Lineage.of(pedigree, observations.names, X.samples, identity.levels)
         kinship = kinship_of(lineage.genetic(), lineage.places, identity.calls, count)
+        if options.kind != "GBLUP":  # which is the customary single-step, for comparisons
+            kinship = kinship.centred_on_founders()
         return cls(lineage, kinship, genotyped, linkage, excluded)
 
     def training(self, options: Any, observations: Observations) -> TrainingSet:
@@ -87,12 +95,19 @@ class Population:
             identify=identify,
         )
 
-    def working_set(self, levels: Indices, y: np.ndarray, weights: np.ndarray) -> TrainingSet:
-        """A training set with one record for each of these `levels` of the genotypes."""
+    def working_set(self, levels: Indices, working: WorkingRecords) -> TrainingSet:
+        """A training set of the `working` records of these `levels` of the genotypes."""
         assert self.genotyped is not None
         whole = self.genotyped
-        rows = whole.identity.rows[levels]
-        observations = replace(whole.observations.take(rows), y=y, weights=weights)
+        rows, own = whole.identity.rows[levels], None
+        if len(levels) >= _LEAST_FOR_SLOPE and working.own[levels].std() > _LEAST_SPREAD:
+            own = pd.DataFrame({"own": working.own[levels]})
+        observations = replace(
+            whole.observations.take(rows),
+            y=working.y[levels],
+            weights=working.weights[levels],
+            covariates=own,
+        )
         identity = whole.identity.take(rows, observations.names)
         return gather(
             whole.X,

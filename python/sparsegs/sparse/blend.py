@@ -19,7 +19,7 @@ from .effects import linear_values, marker_statistics
 from .level_losses import PlainLoss, ProjectionLoss
 from .mixture import Mixture, fit_mixture
 from .networks import Network
-from .stacking import MANY_INDIVIDUALS, prior_weights, stack
+from .stacking import prior_weights, stack
 from .training import BranchPlan, FittedNetworks, pooled, train
 from .windows import Windows
 
@@ -161,7 +161,7 @@ class Blender:
         trial = sample(loss.core(without=tested), max_sweeps=_VALIDATING_SWEEPS)
         alone = loss.errors(held_out_values(self._background, tested), tested)
         errors = [loss.errors(trial.values, tested), plain.validation_residuals[tested]]
-        prior = prior_weights(MANY_INDIVIDUALS)[[0, 2]]
+        prior = prior_weights(len(tested))[[0, 2]]
         of_mixture, of_plain = stack(alone, errors, loss.weights[tested], prior).tolist()
         weights = {
             "background": 1 - of_mixture - of_plain,

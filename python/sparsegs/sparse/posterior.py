@@ -13,7 +13,7 @@ from .blend import Blend, SparseParts
 from .windows import find_windows
 
 _SAMPLED_INDIVIDUALS = 500
-_SEGMENTS = 20  # of a made-up candidate: long enough to keep linkage, too many to have relatives
+SEGMENTS = 20  # of a made-up candidate: long enough to keep linkage, too many to have relatives
 _LEAST_GAP = 0.05
 _SAMPLED_VALUES = 2**25
 
@@ -52,7 +52,7 @@ def with_posterior(
         possible, estimated = product(codes, draws.T), product(codes, effects)[:, None]
         return float(1 - np.mean((possible - estimated) ** 2) / (np.mean(possible**2) or 1))
 
-    new = calls.shuffled(_SEGMENTS, threads)
+    new = calls.shuffled(SEGMENTS, threads)
     own = realised(sample), realised(encode(new, encoding, threads).dense(np.float32))
     additive = [
         reliability.of_calls(some, encoding, known, threads).mean()

@@ -10,7 +10,7 @@ from ..mixed.nonnegative import nonnegative_minimum
 # The precision of the prior: a weight is expected to lie within 15^-1/2 = 0.26 of it.
 _PRIOR_PRECISION = 15.0
 # From here on, the plain mixture is the best part in simulated herds.
-MANY_INDIVIDUALS = 5000
+_MANY_INDIVIDUALS = 5000
 
 
 def prior_weights(individuals: int) -> Floats:
@@ -19,7 +19,7 @@ def prior_weights(individuals: int) -> Floats:
     Parts without a background need many individuals. Mean accuracy on 28 real traits moves by under
     0.001 when any of the three is changed by 0.1.
     """
-    size = min(individuals / MANY_INDIVIDUALS, 1)
+    size = min(individuals / _MANY_INDIVIDUALS, 1)
     return np.array([0.7 * size**2, 0.4 * (1 - size**2), 0.2 * size])
 
 

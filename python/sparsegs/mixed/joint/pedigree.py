@@ -19,7 +19,7 @@ from ...runtime.resources import require_memory
 from ..algebra import ranges
 from ..background import ADDITIVE
 from ..relatives.fitting import PedigreeFit, Values
-from ..relatives.kinship import POLYGENIC, Kinship
+from ..relatives.kinship import Kinship
 from ..relatives.reliabilities import MOST_EXACT_VALUES, all_reliabilities, line_to_pedigree
 from ..relatives.structures import Private
 from ..reliability import Reliability
@@ -154,7 +154,7 @@ class JointPedigreeFit:
             return all_reliabilities(fit, None), None
         information = fit.working_records()[1]
         fixed = Design.of(len(information), None).matrix
-        variance = (1 - POLYGENIC) * genomic.slope
+        variance = (1 - genomic.polygenic) * genomic.slope
         working = _solved(0 * information, information, fixed, markers, variance, self.solver)
         found = working.system.explained()
         formula, own = Reliability(found.matrix, found.factor, found.rest), found.known

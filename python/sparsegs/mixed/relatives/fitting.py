@@ -11,12 +11,12 @@ from ...data.pedigree import Pedigree
 from ...data.records import Records
 from ..background import ADDITIVE
 from ..fitting import BackgroundOptions, settle_terms
-from ..kernels import KERNELS, MarkerKernels
-from ..solution import EXACT_LIMIT, Solution, SolverOptions, choose_space, even_shares, solve
+from ..kernels import HELD_LIMIT, KERNELS, MarkerKernels
+from ..solution import Solution, SolverOptions, choose_space, even_shares, solve
 from ..structures import Structure
 from ..terms import Term, terms_of
 from ..variances import in_order
-from .kinship import POLYGENIC, Genomic, Kinship
+from .kinship import Genomic, Kinship
 from .messages import Evidence
 from .structures import Private, Recorded
 
@@ -36,7 +36,7 @@ def kinship_of(pedigree: Pedigree, places: Indices, calls: Calls | None, threads
     if ADDITIVE not in source.sizes:
         raise ValueError("no marker varies among the genotyped: fit the pedigree without them")
     structure: Structure = source.linear(0, np.arange(0))
-    if calls.samples <= min(EXACT_LIMIT, _HELD_PER_MARKER * calls.markers):
+    if calls.samples <= min(HELD_LIMIT, _HELD_PER_MARKER * calls.markers):
         held = source.held([ADDITIVE], working_copies=0)[ADDITIVE]
         structure = replace(held, landmarks=np.arange(0), threads=threads)
     genomic = Genomic.matched(pedigree, places, structure)
@@ -84,9 +84,26 @@ class Values:
         parts = kinship.parts(right)
         total = kinship.expected(genomic.times(parts.sums)) + parts.polygenic + parts.private
         sums = parts.sums[:, 0]
-        effects = genomic.slope * genomic.structure.predictor(sums).effects
-        gradient = sums / (1 - POLYGENIC)
+        effects = genomic.effects(sums)
+        gradient = sums / (1 - genomic.polygenic)
         return cls(total[:, 0], parts.polygenic[:, 0], parts.private[:, 0], gradient, effects)
+
+
+@dataclass(frozen=True)
+class WorkingRecords:
+    """A value and a weight (g,) for each genotyped individual, in place of all the records.
+
+    The value is one Newton step from the markers' part of its solution, so the additive model of
+    these alone has that solution too. At weight 1, the error has the additive variance.
+
+    Attributes:
+        own: The share of each one that rests on the individual's own records. Where those decide
+            who is genotyped, the values rise with it.
+    """
+
+    y: Floats
+    weights: Floats
+    own: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,17 +148,15 @@ class PedigreeFit:
         pedigree = self.kinship.pedigree
         return Evidence.of(pedigree, self.places, solution.records, solution.terms, shares)
 
-    def working_records(self) -> tuple[Floats, Floats]:
-        """A value and a weight (g,) for each genotyped individual, in place of all the records.
-
-        The value is one Newton step from the markers' part of its solution, so the additive model
-        of these alone has that solution too. At weight 1, the error has the additive variance.
-        """
-        assert self.kinship.genomic is not None
-        places, values = self.kinship.genomic.places, self.values
-        information = self.evidence.information_on(places)
-        noise = 1 / np.maximum(information, 1e-3 * information.mean() or 1) + POLYGENIC
-        return (values.total - values.polygenic)[places] + noise * values.gradient, 1 / noise
+    def working_records(self) -> WorkingRecords:
+        """For a kinship with genotypes."""
+        genomic, values, evidence = self.kinship.genomic, self.values, self.evidence
+        assert genomic is not None
+        information = evidence.information_on(genomic.places)
+        information = np.maximum(information, 1e-3 * information.mean() or 1)
+        noise = 1 / information + genomic.polygenic
+        y = (values.total - values.polygenic)[genomic.places] + noise * values.gradient
+        return WorkingRecords(y, 1 / noise, (evidence.own[genomic.places] / information).clip(0, 1))
 
     def given_genotyped(self, values: Floats, further: Floats) -> tuple[Floats, Floats, Solution]:
         """What follows if the genotyped have these breeding `values` (g,) instead.
