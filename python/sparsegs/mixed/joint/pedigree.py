@@ -55,8 +55,9 @@ class JointPedigreeFit:
         """The working records of the genotyped individuals, from those of the recorded ones."""
         y, weights = np.zeros((2, len(self.places)))
         y[reduction.levels], weights[reduction.levels] = reduction.y, reduction.weights
-        y, information = self._one_trait(y, weights, reduction.variance).working_records()
-        return replace(reduction, levels=np.arange(len(y)), y=y, weights=information).informative()
+        found = self._one_trait(y, weights, reduction.variance).working_records()
+        levels = np.arange(len(found.y))
+        return replace(reduction, levels=levels, y=found.y, weights=found.weights).informative()
 
     def given_genotyped(
         self, values: np.ndarray, further: np.ndarray
@@ -152,7 +153,7 @@ class JointPedigreeFit:
         fit, genomic = self._one_trait(np.zeros(len(weights)), weights, 1.0), self.kinship.genomic
         if markers is None or genomic is None:
             return all_reliabilities(fit, None), None
-        information = fit.working_records()[1]
+        information = fit.working_records().weights
         fixed = Design.of(len(information), None).matrix
         variance = (1 - genomic.polygenic) * genomic.slope
         working = _solved(0 * information, information, fixed, markers, variance, self.solver)

@@ -77,7 +77,8 @@ class Genomic:
         return right if self.centre is None else right - np.outer(self.centre, right.sum(axis=0))
 
     def _plain_times(self, right: Floats) -> Floats:
-        return sum(factor * multiply(right) for factor, multiply in self.structure.summands())
+        ((factor, multiply),) = self.structure.summands()
+        return factor * multiply(right)
 
 
 @dataclass(frozen=True)
@@ -175,10 +176,10 @@ class Kinship:
         return columns
 
     def centred_on_founders(self) -> Self:
-        """With G centred on the founders' allele frequencies, as McPeek et al. (2004) estimate them.
+        """With G centred on the founders' allele frequencies (estimated as by McPeek et al. 2004).
 
         Matching lets the genotyped individuals' mean vary by drift alone, whatever the markers'
-        effects. Here it is what those effects make of the change in frequencies, as under selection.
+        effects. Here it is what those effects make of the change in frequencies.
         """
         if (genomic := self.genomic) is None:
             return self
