@@ -60,6 +60,16 @@ def test_the_solver_iterates_only_where_a_factor_would_fill_in(reach, iterates):
         assert_array_equal(one, two)
 
 
+def test_inbreeding_of_a_wide_pedigree_is_the_same_on_any_threads():
+    rng, size = np.random.default_rng(10), 1000
+    parents = rng.integers(size, size=(2, 30 * size)) + size * (np.arange(30 * size) // size - 1)
+    pedigree = sg.Pedigree.of_positions(*parents.clip(-1))
+    one, three = (pedigree._parents.inbreeding(2, threads) for threads in (1, 3))
+    assert_array_equal(one, three)
+    youngest = np.eye(len(pedigree), 20, 20 - len(pedigree))
+    assert_allclose(1 + one[-20:], pedigree.times(youngest)[-20:].diagonal(), rtol=1e-12)
+
+
 def test_rows_may_come_in_any_order_twice_or_not_at_all():
     pedigree = random_pedigree(200, 6)
     table = pedigree.table()

@@ -22,6 +22,10 @@ _HEADINGS = (
     ),
 )
 _FORMS = ("{}", "{}id", "id{}", "{}no", "{}nr", "{}number", "{}code", "{}tag", "{}name")
+_SPELLINGS = [
+    dict.fromkeys(f.format(stem) for stem in stems for f in _FORMS) for stems in _HEADINGS
+]
+_RANKS = [{heading: rank for rank, heading in enumerate(listed)} for listed in _SPELLINGS]
 _PLACEHOLDER = re.compile(r"(v|x|col|column|field)\d")
 _RENUMBERED = re.compile(r"\d+ \d+ \d+ ([123]|\d{4,}) \d+ 1?[012] \d+ \d+ \d+ \S+")
 _ORIGINAL_NAME = 9
@@ -69,11 +73,8 @@ def locate(headings: list[str]) -> tuple[list[int], list[str]]:
 
 def _recognised(headings: list[str]) -> list[int]:
     words = [word(heading) for heading in headings]
-    places = []
-    for stems in _HEADINGS:
-        wanted = (form.format(stem) for stem in stems for form in _FORMS)
-        places.append(next((words.index(heading) for heading in wanted if heading in words), -1))
-    return places
+    found = ([(ranks[w], j) for j, w in enumerate(words) if w in ranks] for ranks in _RANKS)
+    return [min(pairs, default=(0, -1))[1] for pairs in found]
 
 
 def find_columns(sample: list[tuple[int, str]]) -> Columns:
