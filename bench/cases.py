@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from . import runs
+from .categorical import categorical
 from .crosses import crosses
 from .laboratory_cases import laboratory
+from .pedigrees import pedigrees
 from .runs import LIMITS, MODELS, accuracy, command, fit, lightgbm, native, peer, plink, python
 from .spec import Case, Problem, Run, Target, agreement, faster, figure, lead, memory, ratio, share
 from .tools import variants
@@ -357,6 +359,8 @@ def all_cases() -> list[Case]:
         accuracies,
         evaluations,
         calibrations,
+        pedigrees,
+        categorical,
         validation,
         crosses,
     )
