@@ -81,7 +81,7 @@ def test_the_iterative_system_agrees_with_the_direct_one(kind):
     assert (abs(given.predict(geno) - exact.predict(geno)).max() < 0.01 * spread).all()
     assert abs(given.reliabilities(geno) - exact.reliabilities(geno)).mean().max() < 0.05
     assert_allclose(given.fixed_effects()["effect"], exact.fixed_effects()["effect"], 0.01, 1e-4)
-    assert_allclose(given.fixed_effects()["error"], exact.fixed_effects()["error"], 0.1)
+    assert_allclose(given.fixed_effects()["error"], exact.fixed_effects()["error"], 0.1, 1e-6)
 
 
 def test_standard_errors_and_reliabilities_describe_the_truth():

@@ -11,6 +11,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.linalg import qr
 
 from ...data.elimination import TooCrossedError
 from ...data.joint_records import JointRecords
@@ -20,7 +21,7 @@ from ..algebra import product, row_products
 from ..approximation import RANK
 from ..probes import signs
 from ..sketch import Sketch, leading_loadings
-from ..strips import each_range, thin_product
+from ..strips import each_range, each_strip, stacked, thin_product
 from .blocks import Blocks
 from .noise import root_of
 from .system import Covariances
@@ -40,6 +41,7 @@ class Leading:
 
     Attributes:
         weights: By each term's place, the multiple of ``F F'`` that its structure is along them.
+        gram: ``L'L`` of the terms' sketch L, if they have just one.
     """
 
     def __init__(self, records: JointRecords, terms: Sequence[JointTerm], threads: int) -> None:
@@ -50,11 +52,16 @@ class Leading:
         for factor, sketch in (pair for s in genetic.values() for pair in s.sketches()):
             sketches[sketch] = sketches.get(sketch, 0) + factor / len(genetic)
         self.loadings = np.zeros((records.genotyped, 0), np.float32)
+        self.gram = np.zeros((0, 0), np.float32)
         self.weights = dict.fromkeys(genetic, 0.0)
         if sketches:
             rank = min(RANK, _MOST_FEATURES // self.directions)
-            self.loadings = leading_loadings([(share, s) for s, share in sketches.items()], rank)
+            if len(sketches) > 1:
+                self.loadings = leading_loadings([(f, s) for s, f in sketches.items()], rank)
+            else:
+                self.loadings, self.gram = _principal_loadings(next(iter(sketches)), rank)
             gram = product(self.loadings.T, self.loadings).astype(np.float64)
+            gram.flat[:: len(gram) + 1] *= 1 + _ROUNDING
             draws = signs(np.random.default_rng(0), len(gram), _PROBES)
             probes = thin_product(self.loadings, np.linalg.solve(gram, draws), threads)
             for k, structure in genetic.items():
@@ -62,6 +69,18 @@ class Leading:
                 self.weights[k] = float(sum(forms) / draws.size)
         self.squares = np.zeros(records.levels)
         self.squares[: len(self.loadings)] = row_products(self.loadings, self.loadings)
+
+
+def _principal_loadings(sketch: Sketch, rank: int) -> tuple[np.ndarray, np.ndarray]:
+    """The sketch's loadings along its leading directions, by subspace iteration; and ``L'L``."""
+    loadings, threads = sketch.loadings, sketch.threads
+    gram = np.sum([*each_strip(lambda s: loadings[s].T @ loadings[s], len(loadings), threads)], 0)
+    basis = signs(np.random.default_rng(0), len(gram), min(rank, len(gram))).astype(np.float32)
+    for _ in range(2):
+        basis = qr(product(gram, basis), mode="economic", check_finite=False)[0]
+    principal = stacked(lambda rows: loadings[rows] @ basis, len(loadings), threads)
+    sizes = np.einsum("ij,ij->j", principal, principal)
+    return np.ascontiguousarray(principal[:, sizes > _ROUNDING * sizes.max()]), gram
 
 
 class _Features:
@@ -187,6 +206,19 @@ class JointApproximation:
     def project(self, right: np.ndarray) -> np.ndarray:
         """This model's ``P @ right`` (n, k)."""
         return self._unwhitening @ self._model.project(self._whitening @ right)
+
+    def products(self, columns: np.ndarray) -> np.ndarray:
+        """``columns' P columns`` for `columns` (n, k), mostly in their precision."""
+        a, dtype = self._model.absorption, columns.dtype
+        columns = self._whitening.astype(dtype) @ columns
+        sums = a.sparse_model.design.T.astype(dtype) @ columns
+        fixed = a.sparse_model.normal.forward(sums.astype(np.float64))
+        features = a.features.transpose_times(a.sums.astype(dtype) @ columns)
+        features -= product(a.whitened.T, fixed)
+        matrix = (
+            columns.T @ columns - fixed.T @ fixed - features.T @ self._model.factor.solve(features)
+        )
+        return (matrix + matrix.T) / 2
 
     def sample(self, generator: np.random.Generator, count: int) -> np.ndarray:
         """Random columns (n, count) with this model's covariance, the fixed effects aside."""

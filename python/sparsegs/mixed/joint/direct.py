@@ -178,7 +178,11 @@ class DirectSystem:
         value = -0.5 * (self._logarithm + float(np.sum(y * dual[:, 0])))
         traces = [*map(self._traces, range(len(self._covariances) - 1)), self._residual_traces()]
         rounding = 20 * len(y) * float(np.finfo(dtype).eps)
-        return Evaluation(value, rounding, dual, traces, self.precondition)
+        return Evaluation(value, rounding, dual, traces, self._products)
+
+    def _products(self, columns: np.ndarray) -> np.ndarray:
+        matrix = product(columns.T, self.precondition(columns)).astype(np.float64)
+        return (matrix + matrix.T) / 2
 
     def _traces(self, k: int) -> np.ndarray:
         e, matrix = self._equations, self._among_cells

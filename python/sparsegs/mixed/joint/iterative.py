@@ -12,27 +12,26 @@ from ...data.joint_records import JointRecords
 from ..algebra import row_products
 from ..conjugate_gradients import project
 from ..probes import signs
-from ..strips import each_strip
 from .approximation import JointApproximation, Leading
 from .noise import CellNoise
 from .reliability import MeanFieldReliability
 from .system import Covariances, Evaluation, Stage
 from .terms import JointTerm, covariance, level_images
 
-_FIRST_PROBES = 3
+_FIRST_PROBES = 7
 # The last stage has this many columns, traits times probes and y, within limits on the probes.
-_LAST_COLUMNS = 64
+_LAST_COLUMNS = 48
 _LAST_PROBES = (7, 31)
 # Of log-likelihood for each parameter. A step of one standard error in each promises a half.
 _FIRST_GAIN = 1.0
-_LAST_GAIN = 0.25
-_LAST_QUICK_GAIN = 0.01  # the quick information takes steps that are too short
+_LAST_GAIN = 0.5
 # With more columns than this, parameters times traits, the true information is too dear.
 _MOST_SOLVED_COLUMNS = 1000
 # Of conjugate gradients. Traces and information are quadratic forms, which converge the faster.
-_FIRST_TOLERANCE = 2e-2
-_SCORE_TOLERANCE = 5e-3
-_FORM_TOLERANCE = 0.1
+_FIRST_TOLERANCE = 5e-2
+_SCORE_TOLERANCE = 1.5e-2
+_FORM_TOLERANCE = 0.15
+_CHANGE_TOLERANCE = 0.25  # of what a step has changed, however short it was
 _REST_PROBES = 8
 
 
@@ -52,8 +51,8 @@ class IterativeEquations:
         last = partial(_Evaluator, self, y, probes, _SCORE_TOLERANCE)
         quick = parameters * traits > _MOST_SOLVED_COLUMNS
         return [
-            Stage(first, parameters * (_LAST_GAIN if quick else _FIRST_GAIN), quick=True),
-            Stage(last, parameters * (_LAST_QUICK_GAIN if quick else _LAST_GAIN), quick),
+            Stage(first, parameters * _FIRST_GAIN, quick=True, rough=True),
+            Stage(last, parameters * _LAST_GAIN, quick),
         ]
 
     def at(self, covariances: Covariances) -> "IterativeSystem":
@@ -81,8 +80,6 @@ class IterativeSystem:
         e = self._equations
         records, structure = e.records, e.terms[0].structure
         sketch, ((_, multiply),) = structure.sketches()[0][1], structure.summands()
-        loadings = sketch.loadings
-        gram = sum(each_strip(lambda s: loadings[s].T @ loadings[s], len(loadings), e.threads))
         rest = float((structure.diagonal - sketch.diagonal).clip(0).mean())
         probes = signs(np.random.default_rng(e.seed), structure.size, _REST_PROBES)
         squares = np.mean((multiply(probes) - sketch.times(probes)) ** 2)
@@ -96,7 +93,7 @@ class IterativeSystem:
             CellNoise.of(totals, covariances[1:]),
             sketch.landmarks,
             sketch.root.astype(np.float32),
-            np.asarray(gram, np.float32),
+            e.leading.gram,
             rest,
             crowding,
         )
@@ -124,15 +121,16 @@ class _Evaluator:
         self._right = np.column_stack([y, probes])
         projected = self._near.project(self._right)
         self._images = level_images(equations.terms, np.ascontiguousarray(projected[:, 1:]))
-        self._goals = tolerance**2 * row_products(self._right.T, projected.T)
+        self._goals = tolerance**2 * row_products(self._right.T, projected.T).clip(1e-12)
         self._solved = np.zeros(projected.shape)
 
     def __call__(self, covariances: Covariances) -> Evaluation:
         terms, near = self._equations.terms, self._near.project
         times = covariance(terms, covariances)
         rest = self._right - times(self._solved) if self._solved.any() else self._right
-        sizes = np.maximum(row_products(rest.T, near(rest).T), self._goals / 2) + 1e-300
-        self._solved = self._solved + project(times, near, rest, np.sqrt(self._goals / sizes))
+        sizes = row_products(rest.T, near(rest).T)
+        tolerances = np.sqrt(self._goals / np.maximum(sizes, self._goals / _CHANGE_TOLERANCE**2))
+        self._solved = self._solved + project(times, near, rest, tolerances)
         solved = np.ascontiguousarray(self._solved[:, 1:])
         traces = [t.products(t.summed(solved), i) for t, i in zip(terms, self._images, strict=True)]
         # Each trait's tr(P V) is known, which takes the probes' common error out of the traces.
@@ -144,7 +142,7 @@ class _Evaluator:
             np.sqrt(self._goals[0]),
             self._solved[:, :1],
             [np.outer(scales, scales) * matrix for matrix in traces],
+            self._near.products,
             lambda right: project(times, near, right, _FORM_TOLERANCE),
-            near,
             self._count,
         )

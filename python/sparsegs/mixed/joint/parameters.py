@@ -149,12 +149,6 @@ class Parameters:
         """Parameters that give nearly these covariances, which are positive definite."""
         return np.concatenate(list(map(Form.near, self.forms, covariances)))
 
-    def directions(self, values: np.ndarray) -> Iterator[tuple[int, int, np.ndarray]]:
-        """For each parameter its term, its trait, and its vector."""
-        for k, (form, own) in enumerate(self.parts(values)):
-            for trait, vector in zip(form.traits, form.vectors(own).T, strict=True):
-                yield k, trait, vector
-
     def gradient(self, values: np.ndarray, slopes: Sequence[np.ndarray]) -> np.ndarray:
         """Of a function whose derivatives in the covariances are the symmetric `slopes`."""
         pairs = zip(self.parts(values), slopes, strict=True)

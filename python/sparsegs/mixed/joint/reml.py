@@ -2,24 +2,32 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
-from itertools import islice
+from functools import cached_property, partial
+from typing import TypeAlias
 
 import numpy as np
 from scipy.linalg import block_diag, eigvalsh
 
 from ...runtime.progress import counted
-from ..algebra import Operator, product, ranges
+from ..algebra import product
 from .parameters import Form, Parameters, Prior
 from .steps import bounded_step
 from .system import Covariances, Evaluation, Stage
 from .terms import level_images
+
+OPEN = 1e-6
+"""A direction with less information than this, in units of the diagonal, has none."""
 
 _MOST_STEPS = 80
 _MOST_HALVINGS = 8
 # In any parameter; the traits have variance 1.
 _LONGEST_STEP = 0.25
 _LONGEST_LAST_STEP = 0.05
+_NEAR = 0.3  # of a variance, or of a small one
+_SMALL_VARIANCE = 0.02
+# Of each covariance, in a step of the iterative system. From far above, a step would overshoot to
+# 0, where the average information is too large for the way back.
+_KEPT = 0.3
 _SECANTS = 6
 # A stage of the iterative system starts afresh once the noise has changed by this factor in some
 # direction. A little of the genetic variance counts as noise.
@@ -27,7 +35,9 @@ _FARTHEST = 3.0
 _GENETIC_WEIGHT = 0.1
 _MOST_RESTARTS = 15
 _MOVED = "moved"
-_VALUES_AT_ONCE = 1 << 22
+_DOUBLE_VALUES = 1 << 22  # more working values than this are held in float32
+
+_Secants: TypeAlias = list[tuple[np.ndarray, np.ndarray]]
 
 
 @dataclass(frozen=True)
@@ -57,19 +67,29 @@ class _Point:
         ]
         self.value, self.score = found.value + value, parameters.gradient(values, self._slopes)
 
-    def information(self, project: Operator) -> np.ndarray:
-        """The average information, for this projection."""
+    def working(self) -> np.ndarray:
+        """``dV P y`` (n, parameters), whose products under P are twice the average information."""
         p, records = self._parameters, len(self.found.dual)
-        dtype = np.float64 if records * p.count < _VALUES_AT_ONCE else np.float32
-        working, matrix = np.empty((p.count, records), dtype), np.zeros((p.count, p.count))
-        directions = p.directions(self.values)
-        for rows in ranges(p.count, max(_VALUES_AT_ONCE // records, 8)):
-            part = working[rows]
-            for row, (k, trait, loadings) in zip(part, islice(directions, len(part)), strict=True):
-                row[:] = p.terms[k].working(self._images[k][:, :, 0], trait, loadings)
-            projected = project(np.ascontiguousarray(part.T, np.float64))
-            matrix[: rows.stop, rows] = product(working[: rows.stop], projected) / 2
-        return np.triu(matrix) + np.triu(matrix, 1).T
+        dtype = np.float64 if records * p.count < _DOUBLE_VALUES else np.float32
+        working = np.empty((records, p.count), dtype)
+        for k, (form, own) in enumerate(p.parts(self.values)):
+            image = self._images[k][:, :, 0]
+            p.terms[k].fill_working(working[:, p.spans[k]], image, form.traits, form.vectors(own))
+        return working
+
+    def true_information(self, quick: np.ndarray) -> np.ndarray:
+        """It is solved for along directions that the `quick` information makes independent, so
+        that rough solutions leave open just what is open."""
+        sizes = np.sqrt(np.maximum(quick.diagonal(), 1e-30))
+        values, vectors = np.linalg.eigh(quick / np.outer(sizes, sizes))
+        roots, vectors = np.sqrt(values[values > OPEN]), vectors[:, values > OPEN]
+        columns = product(self.working(), vectors / roots / sizes[:, None]).astype(np.float64)
+        assert self.found.solve is not None
+        among, back = (
+            product(columns.T, self.found.solve(columns)),
+            vectors * roots * sizes[:, None],
+        )
+        return back @ (among + among.T) @ back.T / 4
 
     @cached_property
     def further_curvature(self) -> np.ndarray:
@@ -104,29 +124,41 @@ def _has_moved(parameters: Parameters, start: np.ndarray, end: np.ndarray) -> bo
     return bool(np.abs(np.log(eigvalsh(new, old))).max() > np.log(_FARTHEST))
 
 
+def _is_short(parameters: Parameters, values: np.ndarray, step: np.ndarray) -> bool:
+    """Whether the `step` changes all variances so little that the information holds along it."""
+    old, new = (
+        np.array(parameters.covariances(v)).diagonal(0, 1, 2) for v in (values, values + step)
+    )
+    near = np.abs(new - old) < _NEAR * (np.minimum(old, new) + _SMALL_VARIANCE)
+    return bool(near.all() and np.abs(step).max() < _LONGEST_LAST_STEP)
+
+
 def _climb(parameters: Parameters, prior: Prior, stage: Stage, start: np.ndarray) -> JointEstimate:
     evaluate = stage.evaluator(parameters.covariances(start))
-    here = _point(parameters, prior, evaluate, start)
-    dear = here.found.quick is not None
-    # Where the true information is dear it is found once, and secants keep it up to date.
-    once = dear and not stage.quick
-    information = here.information(here.found.project) if once else np.empty(0)
-    secants: list[tuple[np.ndarray, np.ndarray]] = []
-    values = near = start
-    reason, rounding = "step limit", here.found.rounding
-    noise, reach = 1 + 1 / here.found.probes, _LONGEST_STEP
-    for _ in counted(range(_MOST_STEPS), "REML step"):
-        if not once:
-            information = here.information(here.found.quick or here.found.project)
-            near = here.values
-        curvature = _corrected(information + here.further_curvature, secants[-_SECANTS:])
-        step = bounded_step(parameters, here.values, here.score, curvature, reach)
+    here, reach = _point(parameters, prior, evaluate, start), _LONGEST_STEP
+    dear, rounding, noise = here.found.solve is not None, here.found.rounding, 1 / here.found.probes
+    secants: _Secants = []
+
+    def proposal(information: np.ndarray, secants: _Secants) -> tuple[np.ndarray, float, bool]:
+        """A step, its promised gain, and whether that ends the stage."""
+        curvature = _corrected(information + here.further_curvature, secants)
+        step = bounded_step(parameters, here.values, here.score, curvature, reach, _KEPT * dear)
         promised = step @ here.score - 0.5 * step @ curvature @ step
+        if stage.rough or _is_short(parameters, here.values, step):
+            return step, promised, promised < max(stage.gain, 0.01 * rounding)
         # A long step that promises little is along a ridge, and is not taken blindly.
-        short = np.abs(step).max() < _LONGEST_LAST_STEP
-        if promised < max(stage.gain * (1 if short else 0.1), 0.01 * rounding):
-            values, reason = here.values + step * short, "converged"
-            break
+        ends = promised < max(stage.gain / 10, 0.01 * rounding)
+        return step * (not ends), promised, ends
+
+    for _ in counted(range(_MOST_STEPS), "REML step"):
+        information = here.found.products(here.working()) / 2
+        step, promised, ends = proposal(information, secants[-_SECANTS:])
+        if ends and dear and not stage.quick:
+            information = here.true_information(information)
+            step, promised, ends = proposal(information, [])
+        result = partial(JointEstimate, near=here.values, information=information / (1 + noise))
+        if ends:
+            return result(here.values + step, stop_reason="converged")
         del here.found  # frees the system's memory
         step *= min(_LONGEST_STEP / np.abs(step).max(), 1)
         for _ in range(_MOST_HALVINGS):
@@ -136,19 +168,18 @@ def _climb(parameters: Parameters, prior: Prior, stage: Stage, start: np.ndarray
             step /= 2
         else:
             # Half a unit of log-likelihood is one standard error.
-            reason = "stalled" if promised > max(0.5, rounding) else "converged"
-            break
+            stalled = promised > max(0.5, rounding, stage.gain * 10)
+            return result(here.values, stop_reason="stalled" if stalled else "converged")
         # The loadings' reach follows how well the quadratic model has held.
         held = new.gain_over(here) > 0.4 * promised
         reach = min(2 * reach if held else max(np.abs(step).max() / 2, reach / 4), _LONGEST_STEP)
         # After a long step the secant describes another region.
-        if dear or promised < parameters.count / 4:
+        if promised < parameters.count * (1 if dear else 0.25):
             secants.append((new.values - here.values, here.score - new.score))
-        here, values = new, new.values
-        if dear and _has_moved(parameters, start, values):
-            reason = _MOVED
-            break
-    return JointEstimate(values, near, information / noise, reason)
+        here = new
+        if dear and _has_moved(parameters, start, here.values):
+            return result(here.values, stop_reason=_MOVED)
+    return result(here.values, stop_reason="step limit")
 
 
 def _point(
@@ -160,7 +191,7 @@ def _point(
     return _Point(parameters, prior, values, evaluate(parameters.covariances(values)))
 
 
-def _corrected(curvature: np.ndarray, secants: list[tuple[np.ndarray, np.ndarray]]) -> np.ndarray:
+def _corrected(curvature: np.ndarray, secants: _Secants) -> np.ndarray:
     """Updated as in BFGS, by the changes of the score over earlier steps."""
     for moved, change in secants:
         expected = curvature @ moved

@@ -21,14 +21,15 @@ def bounded_step(
     score: np.ndarray,
     curvature: np.ndarray,
     reach: float,
+    kept: float,
 ) -> np.ndarray:
     """Newton's step from the `values` if that is allowed; else found with a logarithmic barrier.
 
-    Newton's step moves no loading by more than `reach`.
+    Newton's step moves no loading by more than `reach`. The share `kept` of each covariance stays.
     """
     curvature, step = _damped(parameters, curvature, score, reach)
-    origin = values.copy()
-    origin[parameters.spans[-1]] *= 1 - _KEPT_RESIDUAL
+    origin = values * (1 - kept)
+    origin[parameters.spans[-1]] = values[parameters.spans[-1]] * (1 - max(kept, _KEPT_RESIDUAL))
     if _is_inside(parameters, origin + step):
         return step
     step = _INSIDE * np.concatenate([form.identity() for form in parameters.forms])

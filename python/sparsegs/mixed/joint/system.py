@@ -22,8 +22,8 @@ class Evaluation:
         rounding: How far rounding may have moved that.
         dual: ``P y``, (n, 1).
         traces: For each term, ``tr(P dV)`` of each element of its covariance, (T, T).
-        project: Multiplies by P as closely as quadratic forms need it.
-        quick: Multiplies by something near P that is much cheaper, if there is such a thing.
+        products: Gives ``W' P W`` for columns W (n, k); or else quickly, for something near P.
+        solve: In that case, multiplies by P as closely as such products need it.
         probes: From how many the traces were estimated.
     """
 
@@ -31,8 +31,8 @@ class Evaluation:
     rounding: float
     dual: np.ndarray
     traces: list[np.ndarray]
-    project: Operator
-    quick: Operator | None = None
+    products: Operator
+    solve: Operator | None = None
     probes: float = np.inf
 
 
@@ -40,13 +40,14 @@ class Evaluation:
 class Stage:
     """A part of REML, which ends with the first step that promises less than `gain`.
 
-    `evaluator` is given the covariances at which the stage starts. A `quick` stage takes its
-    information from the quick projection.
+    `evaluator` is given the covariances at which the stage starts. A `quick` stage takes even its
+    last information from the quick products. A `rough` one only gives the next its start.
     """
 
     evaluator: Callable[[Covariances], Callable[[Covariances], Evaluation]]
     gain: float
     quick: bool = False
+    rough: bool = False
 
 
 class JointSystem(Protocol):

@@ -72,17 +72,24 @@ class JointTerm(Term):
         matrix = product(left, right.T)
         return (matrix + matrix.T) / 2
 
-    def working(self, image: np.ndarray, trait: int, loadings: np.ndarray) -> np.ndarray:
-        """``dV dual`` (n,), where the covariance changes by ``e loadings' + loadings e'``.
+    def fill_working(
+        self, result: np.ndarray, image: np.ndarray, traits: np.ndarray, vectors: np.ndarray
+    ) -> None:
+        """Writes ``dV dual`` (n, k), where the covariance changes by ``e v' + v e'``.
 
-        e marks the `trait`, and `image` is K times the sums of the dual, without their last axis.
+        e marks one of the `traits` (k,), and v is that one of the `vectors` (T, k). `image` is K
+        times the sums of the dual, without their last axis.
         """
-        own = self.traits == trait
-        if not self.correlated:
-            return 2 * loadings[trait] * own * image[self.levels, 0]
-        result = loadings[self.traits] * image[:, trait][self.levels]
-        result[own] += image[self.levels[own]] @ loadings
-        return result
+        image, vectors = image.astype(result.dtype), vectors.astype(result.dtype)
+        for trait in range(self.trait_count):
+            rows, own = np.flatnonzero(self.traits == trait), traits == trait
+            values = image[self.levels[rows]]
+            if self.correlated:
+                part = values.take(traits, axis=1) * vectors[trait]
+                part[:, own] += values @ vectors[:, own]
+            else:
+                part = 2 * values * own * vectors[trait]
+            result[rows] = part
 
 
 def joint_terms(

@@ -9,10 +9,10 @@ import pandas as pd
 
 from ..terms import PERMANENT, RESIDUAL
 from .parameters import LEAST_RESIDUAL
+from .reml import OPEN
 from .solution import JointSolution, unreplicated
 from .terms import JointTerm
 
-_OPEN = 1e-6  # a direction with less information than this, in units of the diagonal, has none
 _NO_VARIANCE = 1e-6  # of a trait's; with less, a term has no correlations
 
 
@@ -167,10 +167,10 @@ def _error_steps(information: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A root (parameters, r) of the inverse, and marks (r,) on the directions left open."""
     sizes = np.sqrt(np.maximum(information.diagonal(), 1e-30))
     values, vectors = np.linalg.eigh(information / np.outer(sizes, sizes))
-    return vectors / np.sqrt(np.maximum(values, _OPEN)) / sizes[:, None], values < _OPEN
+    return vectors / np.sqrt(np.maximum(values, OPEN)) / sizes[:, None], values < OPEN
 
 
 def _errors(changes: np.ndarray, open_: np.ndarray) -> np.ndarray:
     """The standard errors of what has these `changes` (..., r); NaN where it is left open."""
     known, unknown = (np.sum(changes[..., some] ** 2, axis=-1) for some in (~open_, open_))
-    return np.where(unknown > 10 * known, np.nan, np.sqrt(known))
+    return np.where(unknown > 1000 * known, np.nan, np.sqrt(known))
