@@ -86,7 +86,7 @@ def rank_crosses(
         genotypes = [genotypes]
     if isinstance(genotypes, list) and all(isinstance(p, str | os.PathLike) for p in genotypes):
         listed = listed_map(genotypes) if listed is None else listed
-        genotypes = read_genotypes(genotypes)
+        genotypes = read_genotypes(genotypes, ploidy=None if model.ploidy_ == 2 else model.ploidy_)
     done = prepared_parents(model, genotypes)
     matings = matings_of(model, done.X, *_sides(done, first, second))
     pairs = matings.distinct()

@@ -185,16 +185,8 @@ def predict_hybrids(
     candidates = Candidates(as_inputs(model, X), X.samples, None, rates, lost, helped)
     table = model.values(candidates, covariates, **options)
     if not model.of_crosses_ and matings.heterozygosity() > 0:
-        # No offspring has the mean genotype, which matters to the parts that are not linear.
-        count, as_crosses = (
-            threads(model.parameters.get("n_jobs")),
-            replace(model, of_crosses_=True),
-        )
-        indices = {f"prediction_{name}": {name: 1} for name in getattr(model, "traits_", ())}
-        for column in table.columns.intersection(["prediction", *indices]):
-            gap = expected_performance(model, matings, count, indices.get(column))
-            gap -= expected_performance(as_crosses, matings, count, indices.get(column))
-            table[column] += gap[sides[0][1], sides[1][1]]
+        for column, gaps in _family_gaps(model, matings, table.columns).items():
+            table[column] += gaps[sides[0][1], sides[1][1]]
             if column == options.get("rank_by"):
                 merit = table[column].where(table["rank"].notna())
                 ranks = merit.rank(method="min", ascending=bool(options.get("lower_is_better")))
@@ -202,6 +194,20 @@ def predict_hybrids(
     table.insert(1, "parent", done.X.samples[rows[0]])
     table.insert(2, "other_parent", done.X.samples[rows[1]])
     return table
+
+
+def _family_gaps(model: Model, matings: Matings, columns: pd.Index) -> dict[str, Floats]:
+    """For each column of predictions, the families' means less the values of their mean genotypes.
+
+    No offspring has the mean genotype, which matters to the parts that are not linear.
+    """
+    count, as_crosses = threads(model.parameters.get("n_jobs")), replace(model, of_crosses_=True)
+    indices = {f"prediction_{name}": {name: 1} for name in getattr(model, "traits_", ())}
+    return {
+        column: expected_performance(model, matings, count, indices.get(column))
+        - expected_performance(as_crosses, matings, count, indices.get(column))
+        for column in columns.intersection(["prediction", *indices])
+    }
 
 
 def describe_crosses(model: Model, X: Hybrids, rows: Indices) -> None:
