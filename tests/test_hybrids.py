@@ -50,6 +50,24 @@ def test_missing_calls_of_parents_are_imputed():
     assert np.mean((imputed - truth) ** 2) < 0.8 * np.mean((by_means - truth) ** 2)
 
 
+def test_parents_of_candidates_are_imputed_as_those_of_records():
+    rng = np.random.default_rng(0)
+    groups = [breeding.population(25, 600, rng, inbred=True) for _ in range(2)]
+    lines = breeding.genotypes(np.vstack(groups))
+    pairs = [lines.samples[side] for side in np.indices((25, 25)).reshape(2, -1) + np.c_[[0, 25]]]
+    y = breeding.genetic_values(sg.hybrids(lines, *pairs)) + rng.normal(size=625)
+    counts = np.where(rng.random(lines.shape) < 0.05, np.nan, np.asarray(lines))
+    gappy = sg.Genotypes(counts, lines.samples, lines.marker_map)
+    records = pd.DataFrame({"f": pairs[0], "m": pairs[1], "y": y})[::3]
+    model = sg.evaluate(records, gappy, trait="y", parents="f,m", model="gblup")
+    listed, direct = (
+        sg.predict_hybrids(model, gappy, *pairs),
+        model.predict(sg.hybrids(gappy, *pairs)),
+    )
+    assert np.std(listed["prediction"] - direct.to_numpy()) < 0.01 * direct.std()
+    assert listed["call_rate"].mean() == pytest.approx(0.95, abs=0.01)
+
+
 @pytest.mark.parametrize("options", [{}, {"model": "gblup", "kernels": ("additive", "dominance")}])
 def test_combining_abilities_follow_the_truth(trial, options):
     lines, table, grown = trial

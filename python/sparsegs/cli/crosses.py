@@ -63,7 +63,7 @@ def run(args: argparse.Namespace) -> None:
     with threadpool_limits(args.threads):
         found = rank_crosses(
             model,
-            candidates_for(model, args),
+            candidates_for(model, args, parents=True),
             _names(args.first),
             _names(args.second),
             index=args.index,

@@ -85,7 +85,7 @@ def load_traits(
     )
     table = read_table(args, args.phenotypes, X, columns, pedigree)
     if args.parents:
-        X = recorded_crosses(table, X, args.parents, pedigree, say)
+        X = recorded_crosses(table, X, args.parents, pedigree, say, args.impute is not False)
     elif (
         hasattr(X, "markers")
         and not table.index.isin(X.samples).any()

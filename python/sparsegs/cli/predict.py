@@ -46,7 +46,8 @@ def run(args: argparse.Namespace) -> None:
         if args.pedigree and not hasattr(model, "pedigree_"):
             raise ValueError(f"--pedigree was given, but {args.model} was fitted without one")
         pedigree = genotypes.load_pedigree(args)
-        X = candidates_for(model, args) if args.genotypes or not pedigree else pedigree.names
+        named = pedigree and not args.genotypes
+        X = pedigree.names if named else candidates_for(model, args, bool(args.parents))
         crosses = hybrids.listed_crosses(args)
         values = partial(model.values, X)
         if crosses is not None:
@@ -68,9 +69,10 @@ def run(args: argparse.Namespace) -> None:
     say(f"wrote {len(table):,} predictions to {args.out}")
 
 
-def candidates_for(model: Any, args: argparse.Namespace) -> Any:
-    """The genotypes or relationships of the arguments, ready for the model."""
+def candidates_for(model: Any, args: argparse.Namespace, parents: bool) -> Any:
+    """The genotypes or relationships of the arguments, ready for the model; maybe as `parents`."""
     from ..data.genotypes import Genotypes
+    from ..models.hybrids import for_parents
 
     if args.genotypes and hasattr(model, "pedigree_") and not model.n_features_in_:
         raise ValueError(f"{args.model} is of a pedigree alone: give --pedigree, and no genotypes")
@@ -93,9 +95,9 @@ def candidates_for(model: Any, args: argparse.Namespace) -> Any:
         if ploidy:
             raise ValueError(f"{args.model} was fitted on genotypes, but relationships were given")
         return X
-    done = model.complete(X)
+    done = (for_parents(model, X) if parents else model).complete(X)
     say(done.report)
-    if done.helped is not None and done.helped.any():
+    if done.lost is not None and done.helped is not None and done.helped.any():
         say(
             f"imputed the missing calls of {done.helped.sum():,} individuals from linkage; that "
             f"leaves {done.lost[done.helped].mean():.1%} of their values' variance unknown"

@@ -133,7 +133,7 @@ def prepare(
         table = read_records(records, X, columns, pedigree, **reading)
     notes = list(table.attrs.get("notes", ()))
     if columns.parents:
-        X = recorded_crosses(table, X, columns.parents, pedigree, notes.append)
+        X = recorded_crosses(table, X, columns.parents, pedigree, notes.append, chosen.impute)
     traits = traits_of(
         table,
         X,

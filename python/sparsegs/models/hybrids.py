@@ -11,7 +11,8 @@ import pandas as pd
 from ..data.arrays import Candidates, Floats, Indices
 from ..data.genotypes import Genotypes, as_genotypes
 from ..data.hybrids import Hybrids, cross_names
-from ..data.imputation import has_gaps, impute
+from ..data.imputation import has_gaps
+from ..data.imputation import impute as imputed
 from ..data.linkage import Panel
 from ..data.markers import examples, text_array
 from ..data.matings import Matings
@@ -26,21 +27,23 @@ from .performance import as_inputs, expected_performance, lowest_code_of
 _MOST_PAIRS = 25_000_000  # beyond that, a fit does not spend the time on combining abilities
 
 
-def hybrids(genotypes: Any, first: Any, second: Any, names: Any = None) -> Hybrids:
+def hybrids(
+    genotypes: Any, first: Any, second: Any, names: Any = None, *, impute: bool = True
+) -> Hybrids:
     """The genotypes of the crosses ``first[i] x second[i]``, each the mean of its two parents'.
-
-    A parent's missing calls are imputed from the linkage among all the `genotypes`.
 
     Args:
         genotypes: The parents', as `Genotypes` or a labelled frame.
         first, second: Identifiers of parents.
         names: Of the crosses; by default as in "B73 x Mo17".
+        impute: Whether missing calls are imputed from the linkage among all the `genotypes`, or
+            stand at the parents' mean.
     """
     parents = as_genotypes(with_named_rows(genotypes))
     rows = _pairs_of(parents, first, second)
     used, places = np.unique(rows, return_inverse=True)
-    if has_gaps(parents[used]):
-        parents = impute(parents, Panel.of(parents), threads(None), rows=used).genotypes
+    if impute and has_gaps(parents[used]):
+        parents = imputed(parents, Panel.of(parents), threads(None), rows=used).genotypes
     names = cross_names(*parents.samples[rows]) if names is None else names
     parents = parents[used]
     ours, theirs = places.reshape(rows.shape)
@@ -75,7 +78,12 @@ def parent_pairs(table: pd.DataFrame, parents: Sequence[str]) -> pd.DataFrame:
 
 
 def recorded_crosses(
-    table: pd.DataFrame, X: Any, parents: Sequence[str], pedigree: Any, log: Callable[[str], None]
+    table: pd.DataFrame,
+    X: Any,
+    parents: Sequence[str],
+    pedigree: Any,
+    log: Callable[[str], None],
+    impute: bool,
 ) -> Hybrids:
     """The genotypes of the crosses in a table from `by_cross` whose parents are both in X."""
     if not isinstance(X, Genotypes):
@@ -90,7 +98,7 @@ def recorded_crosses(
         raise ValueError(_lacking(X, unknown))
     if len(unknown):
         log(f"{len(unknown):,} parents have no genotypes: {examples(unknown)}")
-    built = hybrids(X, typed["first"], typed["second"], typed.index)
+    built = hybrids(X, typed["first"], typed["second"], typed.index, impute=impute)
     log(f"crosses: {len(built):,} built from the genotypes of {len(built.parents):,} parents")
     return built
 
@@ -134,10 +142,22 @@ def _pairs_of(parents: Genotypes, first: Any, second: Any) -> Indices:
     return np.array(rows)
 
 
+def for_parents(model: Model, genotypes: Any) -> Model:
+    """The model with the linkage that best fills these parents' gaps.
+
+    That among hybrids lacks all that sets heterotic groups apart, so the parents' own replaces it.
+    """
+    if model.of_crosses_ and model.linkage is not None and not isinstance(genotypes, Candidates):
+        parents, report = model.align(with_named_rows(genotypes))
+        if report is not None and not report.absent and has_gaps(parents):
+            return replace(model, linkage=Panel.of(parents) or model.linkage)
+    return model
+
+
 def prepared_parents(model: Model, genotypes: Any) -> Candidates:
     """The parents as `Genotypes` with the model's markers, imputed where the model can do that."""
     model.require_markers()
-    done = model.candidates(genotypes)
+    done = for_parents(model, genotypes).candidates(genotypes)
     named = done.samples is None or np.array_equal(done.samples, getattr(done.X, "samples", ()))
     if isinstance(done.X, Genotypes) and named:
         return done
