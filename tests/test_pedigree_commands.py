@@ -1,0 +1,81 @@
+"""fit and predict with --pedigree and --base."""
+
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import sparsegs as sg
+from pedigree_reference import Flock
+from sparsegs.cli import dispatch
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+FIT = "records.csv --trait y --factors hys --out m --values all.csv"
+
+
+@pytest.fixture
+def flock(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    flock = Flock.of(200, 200)
+    sg.write_bed(flock.genotypes, "all.bed")
+    sg.write_bed(flock.young, "young.bed")
+    flock.records.to_csv("records.csv", index=False)
+    flock.pedigree.parents()[::-1].to_csv("pedigree.csv", index=False)
+    return flock
+
+
+def run(line, result=None):
+    dispatch(line.split())
+    return result and pd.read_csv(result, dtype={"id": str}).set_index("id")
+
+
+def test_predict_gives_what_the_fit_gave(flock):
+    everybody = run(f"fit all.bed {FIT} --pedigree pedigree.csv --report r.html", "all.csv")
+    assert sorted(everybody.index) == sorted(flock.pedigree.names)
+    columns = ["prediction", "breeding_value", "reliability", "inbreeding"]
+    for inputs in "young.bed", "young.bed --pedigree pedigree.csv", "--pedigree pedigree.csv":
+        table = run(f"predict m --out p.csv {inputs}", "p.csv")
+        assert len(table) == len(flock.young if "bed" in inputs else flock.pedigree)
+        assert_allclose(table[columns], everybody.loc[table.index, columns], atol=1e-5)
+    with open("r.html", encoding="utf-8") as page:
+        assert "by generation" in page.read()
+
+
+def test_a_new_animal_without_genotypes_follows_the_candidates(flock):
+    everybody = run(f"fit all.bed {FIT} --pedigree pedigree.csv --model gblup", "all.csv")
+    sire, dam = flock.young.samples[:2]
+    pd.DataFrame({"id": ["calf"], "sire": sire, "dam": dam}).to_csv("new.csv", index=False)
+    table = run("predict m young.bed --pedigree new.csv --out p.csv", "p.csv")
+    assert list(table.index) == [*flock.young.samples, "calf"]
+    assert_allclose(table["breeding_value"]["calf"], everybody["breeding_value"][[sire, dam]].mean(), atol=1e-5)
+    assert table["inbreeding"]["calf"] >= 0.25  # its parents are full sibs
+
+
+@pytest.mark.parametrize("inputs", ["--pedigree pedigree.csv", "all.bed --pedigree pedigree.csv", "all.bed", "all.bed --model sparse"])
+def test_the_base_group_has_mean_zero(flock, inputs):
+    files, _, options = inputs.partition("--")
+    line = f"fit {files} {FIT} {'--' * bool(options)}{options}"
+    plain, based = run(line, "all.csv"), run(f"{line} --base generation=2", "all.csv")
+    members = flock.records["id"][flock.records["generation"] == 2]
+    members = members if "pedigree" in inputs else members[members.isin(flock.genotypes.samples)]
+    shift = plain["breeding_value"][members].mean()
+    assert_allclose(based["breeding_value"], plain["breeding_value"] - shift, atol=1e-6)
+    assert_allclose(based["prediction"], plain["prediction"])
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("", "give the genotypes"),
+        ("--pedigree pedigree.csv --model sparse", "--pedigree needs --model"),
+        ("--pedigree pedigree.csv --effects e.csv", "need genotypes"),
+        ("--pedigree pedigree.csv --kernels dominance", "kernels need genotypes"),
+        ("--pedigree pedigree.csv --base generation=9", "no record has generation=9"),
+        ("--pedigree pedigree.csv --base generation", "expected a base like"),
+        ("--pedigree other.csv", "no identifier of the records is in the pedigree"),
+    ],
+)
+def test_mistakes_are_named(flock, options, message):
+    pd.DataFrame({"id": ["x"], "sire": "y", "dam": "z"}).to_csv("other.csv", index=False)
+    with pytest.raises(ValueError, match=message):
+        run(f"fit {FIT} {options}")
