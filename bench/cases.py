@@ -9,6 +9,7 @@ from .crosses import crosses
 from .laboratory_cases import laboratory
 from .pedigrees import pedigrees
 from .runs import LIMITS, MODELS, accuracy, command, fit, lightgbm, native, peer, plink, python
+from .single_step import single_step
 from .spec import Case, Problem, Run, Target, agreement, faster, figure, lead, memory, ratio, share
 from .tools import variants
 from .validation import validation
@@ -363,5 +364,6 @@ def all_cases() -> list[Case]:
         categorical,
         validation,
         crosses,
+        single_step,
     )
     return [case for group in groups for case in group()]

@@ -1,9 +1,9 @@
 """Problems with a pedigree.
 
 Their folders hold `pedigree.csv`, the records `y.csv`, everybody's genotypes `train.bed`, and the
-youngest animals' `test.bed`, whose breeding values are `truth.f64`. A "programme" is a selected herd
-of `samples` animals, of which the sires, the young and 60% of the others are genotyped. A "country"
-has `samples` genotyped animals, 20 times as many in its pedigree, and 10 times as many records.
+youngest animals' `test.bed`, whose breeding values are `truth.f64`. A "programme" is a selected
+herd of `samples` animals; the sires, the young and 60% of the others are genotyped. A "country" has
+`samples` genotyped animals, 20 times as many in its pedigree, and 10 times as many records.
 """
 
 from pathlib import Path
@@ -34,7 +34,9 @@ def write(problem: Problem, folder: Path) -> None:
     truth.tofile(folder / "truth.f64")
 
 
-def _programme(animals: int, markers: int) -> tuple[pd.DataFrame, pd.DataFrame, sg.Genotypes, np.ndarray]:
+def _programme(
+    animals: int, markers: int
+) -> tuple[pd.DataFrame, pd.DataFrame, sg.Genotypes, np.ndarray]:
     herd = sg.simulate(
         animals,
         markers,
@@ -56,7 +58,9 @@ def _programme(animals: int, markers: int) -> tuple[pd.DataFrame, pd.DataFrame, 
     return table[["id", "sire", "dam"]], records, herd.genotypes[typed], herd.breeding_values[young]
 
 
-def _country(typed: int, markers: int) -> tuple[pd.DataFrame, pd.DataFrame, sg.Genotypes, np.ndarray]:
+def _country(
+    typed: int, markers: int
+) -> tuple[pd.DataFrame, pd.DataFrame, sg.Genotypes, np.ndarray]:
     rng, animals = np.random.default_rng(0), 20 * typed
     pedigree = simulate_pedigree(animals, sires=max(typed // 200, 2))
     rows = np.flatnonzero(choose_genotyped(pedigree, typed))
@@ -75,13 +79,17 @@ def _country(typed: int, markers: int) -> tuple[pd.DataFrame, pd.DataFrame, sg.G
         packed[start : start + width] = sum(codes[:, k::4] << 2 * k for k in range(4))
     values = (values - values.mean()) * np.sqrt(_HERITABILITY) / values[cohorts[0]].std()
     segments, places = np.divmod(np.arange(markers), _SEGMENT)
-    genome = sg.MarkerMap(markers, None, segments * 20 * _SEGMENT // markers + 1, segments * _SEGMENT + places + 1)
+    genome = sg.MarkerMap(
+        markers, None, segments * 20 * _SEGMENT // markers + 1, segments * _SEGMENT + places + 1
+    )
     X = sg.Genotypes.from_packed(packed, typed, pedigree.names[rows], genome)
 
     tested = rows[-min(_TESTED, typed // 5) :]
     recorded = np.sort(rng.permutation(tested[0])[: 10 * typed])
     # Groups are of animals born at about the same time.
-    groups = np.argsort(np.argsort(recorded + rng.normal(0, animals / 100, len(recorded)))) // _GROUP
+    groups = (
+        np.argsort(np.argsort(recorded + rng.normal(0, animals / 100, len(recorded)))) // _GROUP
+    )
     y = values[recorded] + rng.normal(0, 0.5, groups.max() + 1)[groups] + 0.8 * (recorded % 2)
     y += rng.normal(0, np.sqrt(1 - _HERITABILITY), len(y))
     columns = {"id": pedigree.names[recorded], "y": y, "hys": groups, "sex": recorded % 2}

@@ -16,6 +16,7 @@ import pandas as pd
 
 import sparsegs as sg
 
+from . import populations
 from .spec import Figures, Problem
 
 _TEST_SAMPLES = 1000
@@ -41,6 +42,9 @@ def jersey(path: Path) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray], n
 
 
 def write(problem: Problem, folder: Path, data: Path) -> None:
+    if problem.source in ("programme", "country"):
+        populations.write(problem, folder)
+        return
     n, p = problem.samples, problem.markers
     train: Any
     test: Any = None

@@ -65,4 +65,6 @@ class Flock:
         typed |= young | table["id"].isin(table["sire"]).to_numpy()
         pedigree = sg.read_pedigree(table[["id", "sire", "dam"]])
         records = table.loc[~young, ["id", "y", "hys", "litter", "generation"]]
-        return cls(pedigree, records, X[typed], X[young], pd.Series(herd.breeding_values, X.samples))
+        return cls(
+            pedigree, records, X[typed], X[young], pd.Series(herd.breeding_values, X.samples)
+        )

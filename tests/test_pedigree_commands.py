@@ -1,5 +1,7 @@
 """fit and predict with --pedigree and --base."""
 
+from pathlib import Path
+
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
@@ -37,8 +39,7 @@ def test_predict_gives_what_the_fit_gave(flock):
         table = run(f"predict m --out p.csv {inputs}", "p.csv")
         assert len(table) == len(flock.young if "bed" in inputs else flock.pedigree)
         assert_allclose(table[columns], everybody.loc[table.index, columns], atol=1e-5)
-    with open("r.html", encoding="utf-8") as page:
-        assert "by generation" in page.read()
+    assert "by generation" in Path("r.html").read_text("utf-8")
 
 
 def test_a_new_animal_without_genotypes_follows_the_candidates(flock):
@@ -47,11 +48,21 @@ def test_a_new_animal_without_genotypes_follows_the_candidates(flock):
     pd.DataFrame({"id": ["calf"], "sire": sire, "dam": dam}).to_csv("new.csv", index=False)
     table = run("predict m young.bed --pedigree new.csv --out p.csv", "p.csv")
     assert list(table.index) == [*flock.young.samples, "calf"]
-    assert_allclose(table["breeding_value"]["calf"], everybody["breeding_value"][[sire, dam]].mean(), atol=1e-5)
+    assert_allclose(
+        table["breeding_value"]["calf"], everybody["breeding_value"][[sire, dam]].mean(), atol=1e-5
+    )
     assert table["inbreeding"]["calf"] >= 0.25  # its parents are full sibs
 
 
-@pytest.mark.parametrize("inputs", ["--pedigree pedigree.csv", "all.bed --pedigree pedigree.csv", "all.bed", "all.bed --model sparse"])
+@pytest.mark.parametrize(
+    "inputs",
+    [
+        "--pedigree pedigree.csv",
+        "all.bed --pedigree pedigree.csv",
+        "all.bed",
+        "all.bed --model sparse",
+    ],
+)
 def test_the_base_group_has_mean_zero(flock, inputs):
     files, _, options = inputs.partition("--")
     line = f"fit {files} {FIT} {'--' * bool(options)}{options}"

@@ -56,7 +56,11 @@ def test_variances_values_and_reliabilities_are_the_dense_ones(flock, untidy, ge
     H = relationships(pedigree)
     if genotyped:
         H = single_step(H, np.asarray(X), pedigree.find(X.samples))
-    rows, y, weights = pedigree.find(untidy["id"]), untidy["y"].to_numpy(), untidy["weight"].to_numpy()
+    rows, y, weights = (
+        pedigree.find(untidy["id"]),
+        untidy["y"].to_numpy(),
+        untidy["weight"].to_numpy(),
+    )
     same = [1.0 * (v[:, None] == v) for v in (rows, pd.factorize(untidy["litter"])[0])]
     model = [H[rows][:, rows], *same], y, pd.get_dummies(untidy["hys"]).to_numpy(float), weights
     variances = exact.components()["value"].to_numpy()
@@ -83,7 +87,10 @@ def test_new_animals_get_nearly_what_a_fit_with_them_gives(flock, model, tmp_pat
     options = {"trait": "y", "model": model, "factors": "hys"}
     parents = flock.pedigree.take(~np.isin(flock.pedigree.names, young.samples))
     sg.evaluate(flock.records, old, pedigree=parents, **options).save(tmp_path / "model")
-    early, whole = sg.load_model(tmp_path / "model"), sg.evaluate(flock.records, X, pedigree=flock.pedigree, **options)
+    early, whole = (
+        sg.load_model(tmp_path / "model"),
+        sg.evaluate(flock.records, X, pedigree=flock.pedigree, **options),
+    )
     both, wanted = early.values(young, pedigree=flock.pedigree), whole.values(young)
     assert both["breeding_value"].corr(wanted["breeding_value"]) > 0.95
     assert (both["reliability"] - wanted["reliability"]).abs().mean() < 0.05
@@ -93,7 +100,9 @@ def test_new_animals_get_nearly_what_a_fit_with_them_gives(flock, model, tmp_pat
     means = (table[family["sire"]].to_numpy() + table[family["dam"]].to_numpy()) / 2
     assert_allclose(table[young.samples], means)
     assert_allclose(early.breeding_values(old), early.breeding_values(old.samples), atol=1e-5)
-    assert_allclose(early.shareable().breeding_values(young), early.breeding_values(young), atol=1e-5)
+    assert_allclose(
+        early.shareable().breeding_values(young), early.breeding_values(young), atol=1e-5
+    )
 
 
 def test_a_large_locus_is_learned_from_relatives_and_reaches_them():
@@ -105,7 +114,9 @@ def test_a_large_locus_is_learned_from_relatives_and_reaches_them():
         "markers": {},
     }.items():
         model = sg.evaluate(flock.records, flock.genotypes, trait="y", factors="hys", **options)
-        tables[name] = model.values(flock.genotypes, ungenotyped=True).set_index("id")["breeding_value"]
+        tables[name] = model.values(flock.genotypes, ungenotyped=True).set_index("id")[
+            "breeding_value"
+        ]
     accuracy = pd.DataFrame(tables).loc[flock.young.samples].corrwith(flock.truth)
     assert accuracy["default"] > max(accuracy["gblup"] + 0.03, accuracy["markers"] - 0.01)
     others = pd.DataFrame(tables).drop(flock.genotypes.samples).corrwith(flock.truth)
@@ -115,7 +126,9 @@ def test_a_large_locus_is_learned_from_relatives_and_reaches_them():
 def test_equal_genotypes_share_a_value_and_keep_their_parents(flock):
     X, table = flock.genotypes, flock.pedigree.parents()
     sire = table["sire"].iloc[-1]
-    twice = sg.Genotypes(np.asarray(X)[[*range(len(X)), list(X.samples).index(sire)]], [*X.samples, "twin"])
+    twice = sg.Genotypes(
+        np.asarray(X)[[*range(len(X)), list(X.samples).index(sire)]], [*X.samples, "twin"]
+    )
     table.loc[len(table) - 1, "sire"] = "twin"
     model = sg.evaluate(flock.records, twice, trait="y", model="gblup", pedigree=table)
     plain = sg.evaluate(flock.records, X, trait="y", model="gblup", pedigree=flock.pedigree)
@@ -139,9 +152,14 @@ def test_a_false_sire_is_removed_unless_it_is_to_be_kept(flock):
 @pytest.mark.parametrize("model", ["gblup", "mixed"])
 def test_the_genotyped_need_no_records_of_their_own(flock, model):
     records = flock.records[~flock.records["id"].isin(flock.genotypes.samples)]
-    fitted = sg.evaluate(records, flock.genotypes, trait="y", factors="hys", model=model, pedigree=flock.pedigree)
+    fitted = sg.evaluate(
+        records, flock.genotypes, trait="y", factors="hys", model=model, pedigree=flock.pedigree
+    )
     assert fitted.n_ungenotyped_ == len(records)
-    assert np.corrcoef(fitted.breeding_values(flock.young), flock.truth[flock.young.samples])[0, 1] > 0.1
+    assert (
+        np.corrcoef(fitted.breeding_values(flock.young), flock.truth[flock.young.samples])[0, 1]
+        > 0.1
+    )
 
 
 @pytest.mark.parametrize("model", ["gblup", "mixed"])
@@ -150,7 +168,9 @@ def test_a_constant_trait_gives_everybody_zero(flock, model, form):
     options = {"trait": "y", "model": model, "form": form, "pedigree": flock.pedigree}
     fitted = sg.evaluate(flock.records.assign(y=3.0), flock.genotypes, **options)
     table = fitted.values(flock.genotypes, ungenotyped=True)
-    assert_allclose(table[["prediction", "breeding_value", "reliability"]] - [3, 0, 0], 0, atol=1e-9)
+    assert_allclose(
+        table[["prediction", "breeding_value", "reliability"]] - [3, 0, 0], 0, atol=1e-9
+    )
     assert "no genetic variance" in fitted.summary()
 
 

@@ -1,6 +1,6 @@
 """A pedigree joined to the individuals that have genotypes or records."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -16,12 +16,15 @@ class Lineage:
 
     Attributes:
         pedigree: As it was given, with a founder for each individual that it lacked.
-        same: Who stands for each individual (N,): itself, or another with equal genotypes.
-        places: Who stands for each level of the genotypes.
+        genetic: The same individuals, where one of several with equal genotypes stands for all, and
+            has their progeny. Its order may differ.
+        same: For each individual of `pedigree` (N,), the place in `genetic` that stands for it.
+        places: The place in `genetic` of each level of the genotypes.
         added: The names of those founders.
     """
 
     pedigree: Pedigree
+    genetic: Pedigree
     same: Indices
     places: Indices
     added: np.ndarray
@@ -47,23 +50,28 @@ class Lineage:
                 f"{examples(genotyped)}, and the pedigree has {examples(given.names)}"
             )
         pedigree = given.with_founders(names)
-        typed, same = pedigree.find(genotyped), np.arange(len(pedigree))
-        # The eldest stands for the others, so that nobody becomes its own ancestor.
-        parents = np.append(pedigree.sires, pedigree.dams)
-        linked = (pedigree.generations > 0) | np.isin(same, parents)
-        order = np.lexsort((typed, ~linked[typed], levels))
-        places = typed[order][np.unique(levels[order], return_index=True)[1]]
-        same[typed] = places[levels]
-        return cls(pedigree, same, places, pedigree.names[len(given) :])
-
-    def genetic(self) -> Pedigree:
-        """The pedigree in which equal genotypes have their progeny in common."""
-        pedigree, same = self.pedigree, np.append(self.same, -1).astype(np.int32)
-        sires, dams = same[pedigree.sires], same[pedigree.dams]
-        if np.array_equal(sires, pedigree.sires) and np.array_equal(dams, pedigree.dams):
-            return pedigree
-        return replace(pedigree, sires=sires, dams=dams)
+        typed, added = pedigree.find(genotyped), pedigree.names[len(given) :]
+        known_parents = 1 * (pedigree.sires[typed] >= 0) + (pedigree.dams[typed] >= 0)
+        try:
+            return cls(pedigree, *_merged(pedigree, typed, levels, -known_parents), added)
+        except ValueError:  # a line equals its own ancestor, which must then stand for it
+            return cls(pedigree, *_merged(pedigree, typed, levels, typed), added)
 
     def find(self, names: np.ndarray) -> Indices:
-        """Who stands for each of these individuals."""
+        """The places in `genetic` that stand for these individuals."""
         return self.same[self.pedigree.find(names)]
+
+
+def _merged(
+    pedigree: Pedigree, typed: Indices, levels: Indices, ranks: np.ndarray
+) -> tuple[Pedigree, Indices, Indices]:
+    """The last fields of a `Lineage`. Of each level, the `typed` one with the least rank stays."""
+    order, same = np.lexsort((typed, ranks, levels)), np.arange(len(pedigree))
+    places = typed[order][np.unique(levels[order], return_index=True)[1]]
+    if len(places) == len(typed):
+        return pedigree, same, places
+    same[typed] = places[levels]
+    sires, dams = np.append(same, -1)[np.array([pedigree.sires, pedigree.dams])]
+    genetic = Pedigree.of_positions(sires, dams, pedigree.names, pedigree.ploidy)
+    moved = genetic.find(pedigree.names)
+    return genetic, moved[same], moved[places]

@@ -121,6 +121,7 @@ def _relatives(
         if term.name == PERMANENT and repeats_differ(training.records):
             permanent[fit.places] = environment.level_dual(term)
     polygenic, offset, unsure, typical = np.zeros(len(kinship)), 0.0, 0.0, 0.0
+    further = None
     if kinship.genomic is not None and found.markers is not None:
         places, polygenic = kinship.genomic.places, fit.values.polygenic.copy()
         beyond = found.values[places] - found.markers.linear
@@ -130,6 +131,8 @@ def _relatives(
             1 - float(found.reliabilities[places].mean()),
         )
         polygenic[places] = beyond - offset
+        if found.markers.further.any():
+            further = kinship.placed(places, found.markers.further[:, None])[lineage.same, 0]
     same = lineage.same
     return Relatives(
         pedigree=replace(lineage.pedigree, notes=()),
@@ -144,4 +147,5 @@ def _relatives(
         offset=offset,
         unsure=unsure,
         typical=typical,
+        non_additive=further,
     )

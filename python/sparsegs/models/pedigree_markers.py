@@ -17,7 +17,7 @@ from ..mixed.codes import encode
 from ..mixed.fitting import BackgroundOptions
 from ..mixed.predictors import Component
 from ..mixed.relatives.fitting import EXACT_RELATIVES, PedigreeFit
-from ..mixed.relatives.reliabilities import all_reliabilities, improved, line_to_pedigree
+from ..mixed.relatives.reliabilities import all_reliabilities, improved, scale_to_pedigree
 from ..mixed.reliability import Reliability
 from ..mixed.solution import Solution
 from ..mixed.terms import RESIDUAL
@@ -84,9 +84,9 @@ def with_markers(
         model = fit_gblup(working, known, plain)
         genomic = model.background.reliabilities(X, None, threads)
     reliabilities = all_reliabilities(fit, genomic)
-    line = line_to_pedigree(genomic, reliabilities[places], information)
+    scale = scale_to_pedigree(genomic, reliabilities[places], information)
     reliability = model.background.reliability
-    reliability = reliability and replace(reliability, known=None).mapped(*line)
+    reliability = reliability and replace(reliability, known=None).mapped(0, scale)
     values = fit.values
     if options.kind == "GBLUP" and np.ravel(settings.kernels).tolist() == [ADDITIVE]:
         model = _with_effects(model, values.effects - model.allele_effects(), reliability)

@@ -159,7 +159,7 @@ class PedigreeModel(WithPedigree, MixedModel):
         values = relatives.values[places]
         columns = (
             self.pedigree_.names[places],
-            self.intercept + values + relatives.permanent[places],
+            self.intercept + values + relatives.own_values(places),
             values - self.base_,
             relatives.reliabilities[places],
         )

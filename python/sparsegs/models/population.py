@@ -72,7 +72,7 @@ class Population:
             genotyped, linkage = with_imputed_calls(genotyped, marker_map_of(X), True, count)
         identity = genotyped.identity
         lineage = Lineage.of(pedigree, observations.names, X.samples, identity.levels)
-        kinship = kinship_of(lineage.genetic(), lineage.places, identity.calls, count)
+        kinship = kinship_of(lineage.genetic, lineage.places, identity.calls, count)
         if options.kind != "GBLUP":  # which is the customary single-step, for comparisons
             kinship = kinship.centred_on_founders()
         return cls(lineage, kinship, genotyped, linkage, excluded)

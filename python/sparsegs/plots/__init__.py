@@ -4,6 +4,7 @@ from .correlations import plot_correlations
 from .fitting import plot_architectures, plot_convergence, plot_path
 from .genome import plot_importance
 from .network import plot_network
+from .pedigree import plot_inbreeding, plot_trend
 from .predictions import plot_folds, plot_predictions
 
 __all__ = [
@@ -12,7 +13,9 @@ __all__ = [
     "plot_correlations",
     "plot_folds",
     "plot_importance",
+    "plot_inbreeding",
     "plot_network",
     "plot_path",
     "plot_predictions",
+    "plot_trend",
 ]

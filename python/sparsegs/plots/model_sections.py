@@ -19,6 +19,7 @@ from .fitting import plot_architectures, plot_convergence, plot_path
 from .genome import plot_importance
 from .network import plot_network
 from .page import Finding, bars, findings, folded, gallery, picture, table, tag, tiles
+from .pedigree import plot_inbreeding, plot_trend
 from .style import NothingToDrawError
 
 Drawing = tuple[Callable[[Any], Figure], str]
@@ -26,6 +27,10 @@ Drawing = tuple[Callable[[Any], Figure], str]
 
 VARIANCE_PICTURES: list[Drawing] = [
     (plot_correlations, "Near 1, two rank the individuals alike. Standard errors are in brackets."),
+]
+PEDIGREE_PICTURES: list[Drawing] = [
+    (plot_trend, "The mean by generation, counted from the founders. A band holds 80%."),
+    (plot_inbreeding, "From the pedigree, by generation. Unknown parents count as unrelated."),
 ]
 SOLVER_PICTURES: list[Drawing] = [
     (plot_network, "The connections that survived the penalty."),
@@ -101,6 +106,13 @@ def variances(model: Any) -> Iterator[str]:
         yield tag("h3", "Why records differ")
         yield from _shares(model) if isinstance(model, MixedModel) else _joint_shares(model)
         yield gallery(_pictures(model, VARIANCE_PICTURES))
+
+
+def generations(model: Any) -> Iterator[str]:
+    """Where a population with a pedigree is going."""
+    if hasattr(model, "pedigree_"):
+        yield tag("h3", "From generation to generation")
+        yield gallery(_pictures(model, PEDIGREE_PICTURES))
 
 
 def _shares(model: MixedModel) -> Iterator[str]:

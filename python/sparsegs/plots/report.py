@@ -68,6 +68,7 @@ def write_report(
             page += [tag("h2", name), *_trait(name, section, bool(validations))]
         for model in filter(_joint_traits, models):
             page += [tag("h2", "The traits together"), *model_sections.variances(model)]
+            page += model_sections.generations(model)
             page += [*model_sections.records(model), *model_sections.workings(model)]
     terms = (tag("dt", term) + tag("dd", meaning) for term, meaning in _GLOSSARY.items())
     page.append(folded("What the words mean", ["<dl>", *terms, "</dl>"]))
@@ -95,7 +96,8 @@ def _trait(name: str, section: _Section, validated: bool) -> Iterator[str]:
         if _joint_traits(model):
             yield from model_sections.signal(model, name)
         else:
-            yield from [*model_sections.variances(model), *model_sections.records(model)]
+            yield from [*model_sections.variances(model), *model_sections.generations(model)]
+            yield from model_sections.records(model)
             yield from model_sections.signal(model)
     for validation in section.validations:
         yield from validation_sections.evidence(validation)

@@ -20,7 +20,7 @@ from ..algebra import ranges
 from ..background import ADDITIVE
 from ..relatives.fitting import PedigreeFit, Values
 from ..relatives.kinship import Kinship
-from ..relatives.reliabilities import MOST_EXACT_VALUES, all_reliabilities, line_to_pedigree
+from ..relatives.reliabilities import MOST_EXACT_VALUES, all_reliabilities, scale_to_pedigree
 from ..relatives.structures import Private
 from ..reliability import Reliability
 from ..solution import Solution, SolverOptions, solve
@@ -162,7 +162,9 @@ class JointPedigreeFit:
         if own is None:
             own = formula.of_relationships(markers.block(np.arange(markers.size)), markers.diagonal)
         values = all_reliabilities(fit, own.clip(0, 1))
-        return values, formula.mapped(*line_to_pedigree(own, values[genomic.places], information))
+        return values, formula.mapped(
+            0, scale_to_pedigree(own, values[genomic.places], information)
+        )
 
     def _one_trait(self, y: np.ndarray, weights: np.ndarray, variance: float) -> PedigreeFit:
         """Of a record for each level, in the finest fixed level of that individual's first one."""

@@ -27,6 +27,7 @@ class Relatives:
         fitted: How many of the individuals the fit knew. They come first.
         unsure: How much of a private part still counts once the genotypes are known.
         typical: The polygenic part of a candidate without a known parent.
+        non_additive: What else the markers give those that the fit knew, if anything.
     """
 
     pedigree: Pedigree
@@ -41,6 +42,7 @@ class Relatives:
     offset: float = 0.0
     unsure: float = 0.0
     typical: float = 0.0
+    non_additive: Floats | None = None
 
     def require_sound(self) -> None:
         """Raises unless the arrays fit the pedigree, in which parents come first."""
@@ -56,6 +58,11 @@ class Relatives:
         """What adds to the markers' part of the breeding values. A stranger's place is -1."""
         known = self.polygenic[places] + self.unsure * self.private[places]
         return self.offset + np.where(self.is_connected(places), known, self.typical)
+
+    def own_values(self, places: Indices) -> Floats:
+        """What these individuals' genetic values have besides their breeding values."""
+        further = np.append([] if self.non_additive is None else self.non_additive, 0)
+        return self.permanent[places] + further[np.minimum(places, len(further) - 1)]
 
     def is_connected(self, places: Indices) -> np.ndarray:
         """Whether the fit says anything of these individuals."""

@@ -15,7 +15,6 @@ MOST_EXACT_VALUES = 5e8  # everybody times the recorded and the genotyped: some 
 _SAMPLE_SIZES = 8, 48
 _SAMPLED_VALUES = 2**24
 # How far an approximation lies from the exact value, and what to expect of its coefficients.
-_LEAST_SPREAD = 0.02
 _NOISE = 0.025
 _PRIOR, _PRIOR_SPREAD = np.array([0.97, 0.65, 0.6]), np.array([0.15, 0.3, 0.2])
 
@@ -99,14 +98,10 @@ def improved(fit: PedigreeFit, reliabilities: Floats, offset: float, slope: floa
     return (reliabilities + reached * (offset + (slope - 1) * reliabilities)).clip(0, 1)
 
 
-def line_to_pedigree(genomic: Floats, whole: Floats, information: Floats) -> tuple[float, float]:
-    """The offset and the slope that take `genomic` reliabilities (g,) to those of the `whole` fit.
+def scale_to_pedigree(genomic: Floats, whole: Floats, information: Floats) -> float:
+    """What takes the `genomic` reliabilities (g,) to those of the `whole` fit.
 
-    The line is for new candidates, so it is drawn through those with the least `information`.
+    It is for new candidates, so it comes from those with the least `information`.
     """
     young = information <= np.quantile(information, 0.25)
-    x, y = genomic[young], whole[young]
-    gaps = x - x.mean()
-    slope = (np.mean(gaps * y) + _LEAST_SPREAD**2) / (np.mean(gaps**2) + _LEAST_SPREAD**2)
-    slope = float(np.clip(slope, 0.5, 1.2))
-    return float(y.mean() - slope * x.mean()), slope
+    return float(whole[young].sum() / (genomic[young].sum() or 1))
