@@ -153,6 +153,17 @@ def test_relationship_matrices_and_weights(trial):
     assert at_four == pytest.approx(plain.heritability_, abs=0.03)
 
 
+def test_a_few_agreeing_repeats_leave_the_heritability_alone():
+    """They suggest a permanent effect that takes all the variance there is."""
+    pedigree, records, _ = half_sibs(1, [0.3])
+    options = {"trait": "y", "model": "gblup", "pedigree": pedigree, "categorical": True}
+    once = sg.evaluate(records, factors="g", **options)
+    again = records[:6].assign(g=records["g"][6:12].to_numpy())
+    twice = sg.evaluate(pd.concat([records, again], ignore_index=True), factors="g", **options)
+    assert twice.variance_components_["share"]["permanent"] > 0.3
+    assert twice.heritability_ == pytest.approx(once.heritability_, abs=0.06)
+
+
 def test_a_class_without_records_has_no_chance(trial):
     geno, records, _ = trial
     model = sg.evaluate(records, geno, trait="rust", order="I,R,MR,MS,S,VS", model="gblup")

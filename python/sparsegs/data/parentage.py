@@ -14,7 +14,7 @@ from .pedigree import ROLES, Pedigree
 
 # Shares of the conflict rate of random pairs. A parent's full sib has about 0.5, and an offspring's
 # own full sib 0.25; true parents have only genotyping errors.
-_SURELY_TRUE, _CLEARLY_FALSE, _POSSIBLY_TRUE = 0.1, 0.2, 0.4
+_SURELY_TRUE, _CLEARLY_FALSE, _POSSIBLY_TRUE = 0.1, 0.3, 0.4
 _RANDOM_PAIRS = 300
 _FEWEST_EXPECTED_CONFLICTS = 4
 _TESTED_MARKERS = 5000  # an unrelated parent conflicts at about 400 of them

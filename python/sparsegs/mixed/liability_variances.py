@@ -6,6 +6,7 @@ of 0.49 for 0.3. These are REML's equations with each term's diagonal taken out.
 variance at the cost of the liability's residual, and their total stays as it is.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -33,6 +34,7 @@ _FIRST_PROBES, _LAST_PROBES = 7, 47
 _LAST_GAIN = 0.5
 _TOLERANCE = 3e-3
 _MOST_STEPS = 30
+_PRICES, _BISECTIONS = (1e-12, 1e12), 36
 
 
 @dataclass(frozen=True)
@@ -118,9 +120,16 @@ class Components:
         curvature = slope.information + prior * np.outer(pull, pull)
         curvature += _RIDGE / total**2 * np.eye(len(old))
         lowest = np.where(old > _SMALL * total, -0.75, -1) * old
-        new = old + length * _newton(slope.score - prior * pull, curvature, lowest, self._free)
-        if self._free[:count].any():
-            new[:count] /= max(1, new[:count].sum() / ((1 - _LEAST_RESIDUAL) * total))
+        taking = self._free & (np.arange(len(old)) < count)  # from the residual
+        room = max(self.residual - _LEAST_RESIDUAL * total, 0)
+
+        def step(price: float) -> Floats:
+            return _newton(
+                slope.score - prior * pull - price * taking, curvature, lowest, self._free
+            )
+
+        # Where the residual would run out, the terms that the records say least about give way.
+        new = old + length * step(_least_price(lambda price: step(price) @ taking <= room))
         new[count:] = new[count:].clip(_LEAST_OF_FACTOR * total, MOST_OF_FACTOR * total)
         return replace(self, variances=new, gain=float((new - old) @ curvature @ (new - old) / 2))
 
@@ -200,6 +209,17 @@ def _newton(score: Floats, curvature: Floats, lowest: Floats, free: np.ndarray) 
         worst = np.argmax(np.where(below, (lowest - step) * curvature.diagonal() ** 0.5, -1))
         step[worst], free[worst] = lowest[worst], False
     return step
+
+
+def _least_price(suffices: Callable[[float], bool]) -> float:
+    """The smallest number from 0 that `suffices`, to nine digits."""
+    if suffices(0):
+        return 0.0
+    low, high = _PRICES
+    for _ in range(_BISECTIONS):
+        middle = (low * high) ** 0.5
+        low, high = (low, middle) if suffices(middle) else (middle, high)
+    return high
 
 
 def _diagonal(term: Term) -> Floats:
