@@ -6,6 +6,7 @@ from dataclasses import replace
 from . import runs
 from .categorical import categorical
 from .crosses import crosses
+from .joint import joint
 from .laboratory_cases import laboratory
 from .pedigrees import pedigrees
 from .runs import LIMITS, MODELS, accuracy, command, fit, lightgbm, native, peer, plink, python
@@ -364,6 +365,7 @@ def all_cases() -> list[Case]:
         categorical,
         validation,
         crosses,
+        joint,
         single_step,
     )
     return [case for group in groups for case in group()]

@@ -101,7 +101,7 @@ def test_the_default_model_from_records_to_ranked_lambs(flock, tmp_path, monkeyp
         dispatch(line.split())
     values, ranked, listed = (pd.read_csv(f"{name}.csv").set_index("id") for name in "vpq")
     assert np.corrcoef(values.loc[geno.samples, "breeding_value_a"], truth[:, 0])[0, 1] > 0.6
-    both = ["breeding_value_b", "reliability_b", "inbreeding"]
+    both = ["prediction_a", "breeding_value_b", "reliability_b", "inbreeding"]
     assert_allclose(listed[both], values.loc[listed.index, both], atol=1e-4)
     parents = ranked.loc["s238", "breeding_value_a"] + values.loc["s101", "breeding_value_a"]
     assert ranked.loc["lamb", "breeding_value_a"] == pytest.approx(parents / 2, abs=1e-4)

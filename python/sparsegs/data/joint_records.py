@@ -60,6 +60,11 @@ class JointRecords(Records):
         """Each trait's mean (T,) of the records' `values` (n,)."""
         return np.bincount(self.traits, values, self.count) / np.maximum(self.sizes, 1)
 
+    def first_groups(self) -> Indices:
+        """Codes (levels,) of the finest fixed level that each individual's first record has."""
+        first = np.unique(self.individuals, return_index=True)[1]
+        return np.unique(self.finest_levels()[first], return_inverse=True)[1]
+
     def take(self, rows: Indices) -> Self:
         occasions = self.occasions
         if occasions is not None:

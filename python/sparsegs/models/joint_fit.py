@@ -30,7 +30,7 @@ def fit_joint(options: Any, training: TrainingSet, fields: dict[str, Any]) -> Jo
         values = np.zeros((solution.records.genotyped, len(units)))
         enough = [r for r in reductions(solution) if len(r.levels) >= LEAST_INDIVIDUALS]
         for reduction in counted(enough, "sparse parts"):
-            gain = fit_gain(training, reduction, settings, blender)
+            gain, _ = fit_gain(training, reduction, settings, blender)
             values += gain.values(training.identity.genotypes, settings.threads)
             gains.append(replace(gain, loadings=gain.loadings * units))
         return values

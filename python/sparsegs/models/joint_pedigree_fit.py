@@ -4,11 +4,12 @@ As with one trait, the additive model is solved on all records, and further kern
 parts add their gain on working records of the genotyped individuals.
 """
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from ..data.calls import Calls
 from ..data.training import Observations, TrainingSet
 from ..mixed.background import ADDITIVE
 from ..mixed.fitting import BackgroundOptions
@@ -18,6 +19,8 @@ from ..mixed.joint.heritability import line_mean_heritabilities
 from ..mixed.joint.pedigree import JointPedigreeFit
 from ..mixed.joint.reduction import reductions
 from ..mixed.joint.relatives import JointRelatives
+from ..mixed.joint.reliability import CanonicalReliability
+from ..mixed.joint.solution import JointSolution
 from ..mixed.joint.variances import GivenJointVariances
 from ..mixed.kernels import KERNELS, MarkerKernels
 from ..mixed.predictors import Component, MarkerPredictor
@@ -31,7 +34,41 @@ from .joint_fit import joint_fields, joint_settings
 from .joint_pedigree_model import JointPedigreeModel
 from .model import described
 from .pedigree_fit import NO_MARKERS, require_markers_for_kernels
+from .pedigree_markers import overlap, trust_in
 from .population import Population
+
+
+@dataclass(frozen=True)
+class _Markers:
+    """What predicts from genotypes, in standard units.
+
+    Attributes:
+        additive, effects: The additive model's effects (p, T), and those with the gains'.
+        linear, further: The genotyped individuals' sums (g, T) of the latter, and what the gains
+            add besides.
+        formula, reference: For new candidates' reliabilities.
+    """
+
+    source: MarkerKernels
+    additive: np.ndarray
+    effects: np.ndarray
+    gains: list[Gain]
+    linear: np.ndarray
+    further: np.ndarray
+    formula: CanonicalReliability
+    reference: Calls
+
+
+@dataclass(frozen=True)
+class _Found:
+    """Everybody's values (N, T) and their parts, and the solution that gives the other effects."""
+
+    values: np.ndarray
+    polygenic: np.ndarray
+    private: np.ndarray
+    explained: np.ndarray
+    environment: JointSolution
+    markers: _Markers | None = None
 
 
 def fit_joint_with_pedigree(options: Any, X: Any, observations: Observations) -> JointPedigreeModel:
@@ -49,92 +86,128 @@ def fit_joint_with_pedigree(options: Any, X: Any, observations: Observations) ->
     structures: dict[str, Any] = {ADDITIVE: recorded.held() if solver.direct else recorded}
     whole, variances = problem.solve(structures, {}, given.additive if given else None, solver)
     fit = JointPedigreeFit(kinship, places, whole, solver)
-
-    with solver.blas_threads(whole.records):
-        values, source = fit.values(), _additive_kernel(typed, settings.threads)
-        markers = None
-        if source is not None:
-            held = solver.direct
-            kernels = source.held([ADDITIVE]) if held else source.implicit([ADDITIVE], solver.seed)
-            markers = kernels[ADDITIVE]
-        explained, formula = fit.reliabilities(markers)
-    total, private, environment, gains = values.total, values.private, whole, []
-    polygenic, effects = np.zeros(total.shape), np.empty((0, len(units)))
-    predictor, reference, offsets, typical = NO_MARKERS, None, *np.zeros((2, len(units)))
-    state = described(training, None, False)
-    if typed is not None and source is not None and kinship.genomic is not None:
-        assert formula is not None
-        assert typed.identity.reading is not None
-        genotyped, codes = kinship.genomic.places, source.codes[0]
-        gains = _gains(options, settings, typed, fit)
-        additive = values.effects * codes.encoding.multipliers[:, None]
-        effects = sum((gain.effects for gain in gains), additive)
-        if gains:
-            gained = sum(gain.values(typed.identity.genotypes, solver.threads) for gain in gains)
-            change = codes.times(effects - additive)
-            found = fit.given_genotyped(total[genotyped] + change, gained - change)
-            total, private, environment = found
-        beyond, polygenic = total[genotyped] - codes.times(effects), values.polygenic.copy()
-        typical = polygenic[genotyped].mean(axis=0)
-        offsets = beyond.mean(axis=0) - typical
-        polygenic[genotyped] = beyond - offsets
-        parts = {ADDITIVE: Component(0, additive * units)}
-        reading, reference = typed.identity.reading, source.reference(formula.reference)
-        predictor = MarkerPredictor(reading, [codes.encoding], parts, None, additive * units)
-        state = described(typed, typed.X, True) | state | {"linkage": population.linkage}
+    if typed is None:
+        with solver.blas_threads(whole.records):
+            values = fit.values().total
+            none = np.zeros(values.shape)
+            found = _Found(values, none, none, fit.reliabilities(None)[0], whole)
     else:
-        private = np.zeros(total.shape)
+        found = _with_markers(options, settings, typed, fit)
 
-    permanent = np.zeros(total.shape)
-    for term, own in zip(environment.terms, environment.effects, strict=True):
-        if term.name == PERMANENT:
-            permanent[places] = own
-    covariance, lineage = whole.covariances[0], population.lineage
-    known = np.trace(explained[kinship.genotyped], axis1=1, axis2=2) / (covariance.trace() or 1)
-    has_records = np.zeros(len(kinship), bool)
-    has_records[lineage.pedigree.find(training.observations.names)] = True
-    relatives = JointRelatives(
-        fitted=replace(lineage.pedigree, notes=()),
-        values=total[lineage.same] * units,
-        permanent=permanent[lineage.same] * units,
-        polygenic=polygenic[lineage.same] * units,
-        private=private[lineage.same] * units,
-        typed=kinship.genotyped[lineage.same],
-        recorded=has_records,
-        offsets=offsets * units,
-        typical=typical * units,
-        unsure=1 - float(known.mean()) if len(known) else 0.0,
-        units=units,
-        covariance=covariance,
-        explained=explained[lineage.same],
+    state, nothing = described(training, None, False), np.empty((0, len(units)))
+    background = JointBackground(
+        NO_MARKERS, units, None, None, 1.0, None, nothing, np.empty(0, object), nothing
     )
-    none = np.empty((0, len(units)))
-    both, line_means = (
-        GivenJointVariances(variances, variances),
-        line_mean_heritabilities(whole, units),
-    )
-    state |= joint_fields(training, problem.effects(whole, environment, both, line_means, True))
+    state |= {"effects": nothing, "background": background}
+    if typed is not None and (markers := found.markers) is not None:
+        assert typed.identity.reading is not None
+        effects, encodings = markers.additive * units, [markers.source.codes[0].encoding]
+        parts = {ADDITIVE: Component(0, effects)}
+        state = described(typed, typed.X, True) | state
+        state |= {
+            "linkage": population.linkage,
+            "effects": markers.effects * units,
+            "gains": [replace(gain, loadings=gain.loadings * units) for gain in markers.gains],
+            "background": replace(
+                background,
+                predictor=MarkerPredictor(typed.identity.reading, encodings, parts, None, effects),
+                reliability=markers.formula,
+                reference=markers.reference,
+            ),
+        }
+    both, means = GivenJointVariances(variances, variances), line_mean_heritabilities(whole, units)
+    state |= joint_fields(training, problem.effects(whole, found.environment, both, means, True))
     state["n_ungenotyped_"] = int(np.sum(~kinship.genotyped[places][whole.records.individuals]))
     return JointPedigreeModel(
         **state,
         kind=options.kind,
         parameters=options.parameters() | {"pedigree": None},
-        effects=effects * units,
         curved=False,
-        gains=[replace(gain, loadings=gain.loadings * units) for gain in gains],
-        background=JointBackground(
-            predictor, units, formula, reference, 1.0, None, none, np.empty(0, object), none
-        ),
-        relatives=relatives,
-        n_founders_added_=len(lineage.added),
+        relatives=_relatives(population, training, fit, found, units),
+        n_founders_added_=len(population.lineage.added),
         excluded_parents_=population.excluded,
     )
 
 
-def _additive_kernel(genotyped: TrainingSet | None, threads: int) -> MarkerKernels | None:
-    if genotyped is None or genotyped.identity.calls is None:
-        return None
-    return MarkerKernels(genotyped.identity.calls, [KERNELS[ADDITIVE]], threads)
+def _with_markers(
+    options: Any, settings: BackgroundOptions, genotyped: TrainingSet, fit: JointPedigreeFit
+) -> _Found:
+    assert genotyped.identity.calls is not None
+    assert fit.kinship.genomic is not None
+    solver, places, threads = fit.solver, fit.kinship.genomic.places, settings.threads
+    source = MarkerKernels(genotyped.identity.calls, [KERNELS[ADDITIVE]], threads)
+    with solver.blas_threads(fit.solution.records):
+        found = (
+            source.held([ADDITIVE]) if solver.direct else source.implicit([ADDITIVE], solver.seed)
+        )
+        values, (explained, formula) = fit.values(), fit.reliabilities(found[ADDITIVE])
+    del found  # frees its memory
+    assert formula is not None
+    codes, gains = source.codes[0], _gains(options, settings, genotyped, fit)
+    plain = effects = additive = values.effects * codes.encoding.multipliers[:, None]
+    total, private, environment = values.total, values.private, fit.solution
+    further = np.zeros(values.gradient.shape)
+    if gains:
+        gained = np.sum([gain.effects for gain in gains], axis=0)
+        pairs = zip(gained.T, plain.T, strict=True)
+        additive = plain * [
+            1 - overlap(genotyped, codes.encoding, *pair, threads) for pair in pairs
+        ]
+        effects = additive + gained
+        further += sum(gain.values(genotyped.identity.genotypes, threads) for gain in gains)
+        further -= codes.times(gained)
+        total, private, environment = fit.given_genotyped(
+            total[places] + codes.times(effects - plain), further
+        )
+    reference = source.reference(formula.reference)
+    markers = _Markers(
+        source, additive, effects, gains, codes.times(effects), further, formula, reference
+    )
+    return _Found(total, values.polygenic, private, explained, environment, markers)
+
+
+def _relatives(
+    population: Population,
+    training: TrainingSet,
+    fit: JointPedigreeFit,
+    found: _Found,
+    units: np.ndarray,
+) -> JointRelatives:
+    kinship, lineage, covariance = fit.kinship, population.lineage, fit.solution.covariances[0]
+    permanent, recorded = np.zeros(found.values.shape), np.zeros(len(kinship), bool)
+    recorded[lineage.pedigree.find(training.observations.names)] = True
+    for term, effects in zip(found.environment.terms, found.environment.effects, strict=True):
+        if term.name == PERMANENT:
+            permanent[fit.places] = effects
+    polygenic, (offsets, typical), unsure = found.polygenic.copy(), np.zeros((2, len(units))), 0.0
+    further = np.zeros(found.values.shape)
+    if kinship.genomic is not None and found.markers is not None:
+        places = kinship.genomic.places
+        further[places] = found.markers.further
+        beyond, typical = (
+            found.values[places] - found.markers.linear,
+            polygenic[places].mean(axis=0),
+        )
+        offsets = beyond.mean(axis=0) - typical
+        polygenic[places] = beyond - offsets
+        unsure = 1 - found.explained[places].mean(axis=0).trace() / (covariance.trace() or 1)
+    same = lineage.same
+    return JointRelatives(
+        fitted=replace(lineage.pedigree, notes=()),
+        values=found.values[same] * units,
+        permanent=permanent[same] * units,
+        polygenic=polygenic[same] * units,
+        private=found.private[same] * units,
+        non_additive=further[same] * units,
+        typed=kinship.genotyped[same],
+        recorded=recorded,
+        offsets=offsets * units,
+        typical=typical * units,
+        unsure=float(unsure),
+        units=units,
+        covariance=covariance,
+        explained=found.explained[same],
+    )
 
 
 def _gains(
@@ -150,5 +223,7 @@ def _gains(
     with reusing_kernels():
         for reduction in counted(reductions(fit.solution), "sparse parts"):
             if len((working := fit.on_genotyped(reduction)).levels) >= LEAST_INDIVIDUALS:
-                gains.append(fit_gain(genotyped, working, settings, blender, over_additive=True))
+                gain, found = fit_gain(genotyped, working, settings, blender, over_additive=True)
+                trust = trust_in(found, working.variance)
+                gains.append(replace(gain, loadings=trust * gain.loadings))
     return gains

@@ -62,6 +62,7 @@ class JointPedigreeModel(WithPedigree, JointMixedModel):
                 sums = [r.inherited(_given(places, 0.0, known[:, k])) for k, r in enumerate(sums)]
         values = np.column_stack([relatives.values for relatives in traits])
         permanent = np.column_stack([relatives.permanent for relatives in traits])
+        permanent[: len(self.relatives.fitted)] += self.relatives.non_additive
         reliabilities = np.column_stack([r.reliabilities for r in sums]) if sums else None
         return TraitValues(
             self.pedigree_.names, self.means + values + permanent, values, reliabilities

@@ -14,6 +14,7 @@ from ..data.arrays import Floats
 from ..data.training import TrainingSet
 from ..mixed.background import ADDITIVE
 from ..mixed.codes import encode
+from ..mixed.encoding import Encoding
 from ..mixed.fitting import BackgroundOptions
 from ..mixed.predictors import Component
 from ..mixed.relatives.fitting import EXACT_RELATIVES, PedigreeFit
@@ -21,7 +22,7 @@ from ..mixed.relatives.reliabilities import all_reliabilities, improved, scale_t
 from ..mixed.reliability import Reliability
 from ..mixed.solution import Solution
 from ..mixed.terms import RESIDUAL
-from ..mixed.variances import GivenVariances
+from ..mixed.variances import GivenVariances, Variances
 from ..runtime.progress import stage
 from ..sparse.posterior import SEGMENTS
 from .mixed_model import MixedModel
@@ -100,12 +101,14 @@ def with_markers(
     further = replace(further, observe_additive=lambda *results: seen.append(results))
     model = options.fit_markers(working, known, further)
     ((effects, before),), after = seen, model.background.reliability
-    trust = _trust(model, given.whole[RESIDUAL])
+    assert model.background.additive is not None
+    trust = trust_in(model.background.additive, given.whole[RESIDUAL])
     if reliability and before and after:
         line = tuple(trust * np.array(before.line_to(after)) + (1 - trust) * np.array([0, 1]))
         reliability, reliabilities = reliability.mapped(*line), improved(fit, reliabilities, *line)
     gain = model.allele_effects() - effects
-    gain -= _overlap(model, working, gain, values.effects) * values.effects
+    encoding = model.background.markers.encodings[0]
+    gain -= overlap(working, encoding, gain, values.effects, threads) * values.effects
     model = _with_effects(
         model, values.effects + trust * gain - model.allele_effects(), reliability
     )
@@ -119,25 +122,23 @@ def with_markers(
     return Found(total, reliabilities, private, environment, markers)
 
 
-def _trust(model: MixedModel, expected: float) -> float:
+def trust_in(found: Variances, expected: float) -> float:
     """How far, from 0 to 1, the working records vary as those of unselected individuals would."""
-    found = model.background.additive
-    assert found is not None
     ratio = (found.values[-1] + 2 * found.errors[-1]) / expected
     return 1.0 if np.isnan(ratio) else float(np.interp(ratio, [_TRUNCATED, _WHOLE], [0, 1]))
 
 
-def _overlap(model: MixedModel, working: TrainingSet, gain: Floats, effects: Floats) -> float:
+def overlap(
+    working: TrainingSet, encoding: Encoding, gain: Floats, effects: Floats, threads: int
+) -> float:
     """The regression of the values of the `gain` on those of the `effects` (p,), in new candidates.
 
     A true gain is what the effects could not foresee, so this part of it would only inflate them.
     """
     assert working.identity.calls is not None
-    calls, threads = working.identity.calls, model.parameters["n_jobs"]
+    calls = working.identity.calls
     sample = calls.take(np.arange(0, calls.samples, 1 + calls.samples // _SAMPLED), threads)
-    codes = encode(
-        sample.shuffled(SEGMENTS, threads), model.background.markers.encodings[0], threads
-    )
+    codes = encode(sample.shuffled(SEGMENTS, threads), encoding, threads)
     values = codes.times(np.column_stack([effects, gain]))
     known, new = (values - values.mean(axis=0)).T / (np.abs(values).max() or 1)
     return float(known @ new / (known @ known or 1))

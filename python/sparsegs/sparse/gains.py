@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ..data.arrays import Floats
 from ..data.design import Design
@@ -26,6 +27,7 @@ from ..mixed.reuse import marker_kernels
 from ..mixed.solution import Solution, SolverOptions, choose_space, solve, solve_again
 from ..mixed.structures import Structure
 from ..mixed.terms import terms_of
+from ..mixed.variances import Variances
 from .blend import Blender, SparseParts
 
 LEAST_INDIVIDUALS = 30
@@ -65,10 +67,11 @@ def fit_gain(
     options: BackgroundOptions,
     blender: Callable[[TrainingSet, Solution], Blender] | None,
     over_additive: bool = False,
-) -> Gain:
+) -> tuple[Gain, Variances]:
     """The gain on the working records of some of the `training` set's genotyped levels.
 
     It is over the background with all kernels or, `over_additive`, with the additive one alone.
+    The variances are that model's.
     """
     working = _working_set(training, reduction)
     records, identity = working.records, working.identity
@@ -91,10 +94,8 @@ def fit_gain(
             blended = solve_beside(plain, blend.further, solve_again)
             sparse, mean = blend.parts, blend.further.values.mean()
         kernels: dict[str, tuple[Structure, np.ndarray, np.ndarray]] = {}
-        for sign, solution in (
-            (1, blended),
-            (-1, solved([source.additive]) if over_additive else plain),
-        ):
+        base = solved([source.additive]) if over_additive else plain
+        for sign, solution in (1, blended), (-1, base):
             for term in solution.terms[:-1]:
                 structure, dual, values = kernels.get(term.name, (term.structure, 0.0, 0.0))
                 change = sign * solution.genetic_values(term.name)
@@ -106,13 +107,18 @@ def fit_gain(
                 mean += change.mean()
         regress = partial(shrunk_effects, source, None)
         difference = predictor_of(identity.reading, source, kernels, regress)
-    return Gain(reduction.loadings, difference, sparse, float(mean))
+    return Gain(reduction.loadings, difference, sparse, float(mean)), Variances.of(
+        base, source.sizes
+    )
 
 
 def _working_set(training: TrainingSet, reduction: Reduction) -> TrainingSet:
     """The same individuals, with one record each."""
     count = len(reduction.levels)
     rows = np.unique(training.records.individuals, return_index=True)[1][reduction.levels]
-    design, identity = Design.of(count, None), training.identity.take(rows, None)
+    groups = None
+    if reduction.groups is not None:
+        groups = pd.DataFrame({"group": reduction.groups[reduction.levels]}, dtype="category")
+    design, identity = Design.of(count, groups), training.identity.take(rows, None)
     records = Records(reduction.y, reduction.weights, identity.levels, count, design.matrix)
     return replace(training, identity=identity, design=design, records=records)

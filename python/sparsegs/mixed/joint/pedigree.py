@@ -56,8 +56,8 @@ class JointPedigreeFit:
         y, weights = np.zeros((2, len(self.places)))
         y[reduction.levels], weights[reduction.levels] = reduction.y, reduction.weights
         found = self._one_trait(y, weights, reduction.variance).working_records()
-        levels = np.arange(len(found.y))
-        return replace(reduction, levels=levels, y=found.y, weights=found.weights).informative()
+        records = np.arange(len(found.y)), found.y, found.weights
+        return Reduction(*records, reduction.loadings, reduction.variance).informative()
 
     def given_genotyped(
         self, values: np.ndarray, further: np.ndarray
@@ -169,8 +169,7 @@ class JointPedigreeFit:
     def _one_trait(self, y: np.ndarray, weights: np.ndarray, variance: float) -> PedigreeFit:
         """Of a record for each level, in the finest fixed level of that individual's first one."""
         records, structure = self.solution.records, self.solution.terms[0].structure
-        first = np.unique(records.individuals, return_index=True)[1]
-        groups = np.unique(records.finest_levels()[first], return_inverse=True)[1]
+        groups = records.first_groups()
         fixed = incidence(groups, groups.max() + 1)
         solution = _solved(y, weights, fixed, structure, variance, self.solver)
         return PedigreeFit(self.kinship, self.places, solution)

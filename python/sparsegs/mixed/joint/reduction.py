@@ -23,6 +23,8 @@ class Reduction:
         levels, y, weights: The genetic levels that have one, its value, and its error's precision.
         loadings: What a unit found in the genetics of y adds to each trait (T,).
         variance: Of those genetics.
+        groups: Each genetic level's finest fixed level, where individuals have one row each. What
+            the background has left in those levels' effects can then still be found.
     """
 
     levels: np.ndarray
@@ -30,6 +32,7 @@ class Reduction:
     weights: np.ndarray
     loadings: np.ndarray
     variance: float
+    groups: np.ndarray | None = None
 
     def informative(self) -> Self:
         """Without the records that say next to nothing."""
@@ -65,6 +68,10 @@ def reductions(solution: JointSolution) -> list[Reduction]:
     levels, traits = noise.cells
     means = records.by_cell(weights * y)[noise.cells] / noise.totals[noise.cells]
 
+    groups = None
+    if records.occasions is not None and records.occasions.max() < 1.1 * records.levels:
+        groups = records.first_groups()
+
     def reduced(direction: np.ndarray, loadings: np.ndarray) -> Reduction:
         """The genetic values are ``direction z``, and a rest that counts as noise."""
         precision, total = noise.precision(genetic - np.outer(direction, direction))
@@ -73,6 +80,8 @@ def reductions(solution: JointSolution) -> list[Reduction]:
         # That rest is inherited too, and is part of whatever is found: z is regressed on the sum.
         typical = total @ direction / weights.sum()
         variance, y = typical @ genetic @ typical, sums / np.maximum(weights, np.finfo(float).tiny)
-        return Reduction(np.arange(len(y)), y, weights, loadings / variance, variance).informative()
+        return Reduction(
+            np.arange(len(y)), y, weights, loadings / variance, variance, groups
+        ).informative()
 
     return list(map(reduced, directions.T, loadings.T))

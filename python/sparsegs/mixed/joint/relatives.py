@@ -25,6 +25,7 @@ class JointRelatives:
     permanent: np.ndarray
     polygenic: np.ndarray
     private: np.ndarray
+    non_additive: np.ndarray
     typed: np.ndarray
     recorded: np.ndarray
     offsets: np.ndarray
