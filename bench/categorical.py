@@ -25,12 +25,13 @@ def herds(task: Task, heritability: float, thresholds: list[float]) -> Figures:
     rows, chances = zip(*found, strict=True)
     means, table = pd.DataFrame(rows).mean(), pd.concat(chances, ignore_index=True)
     fifths = table.groupby(pd.qcut(table["chance"], 5, labels=False, duplicates="drop")).mean()
-    return figures | {
+    truth = {
         "bias of the heritability": means["heritability"] - heritability,
         "spread over standard error": pd.DataFrame(rows)["heritability"].std() / means["error"],
         "accuracy minus linear": means["accuracy"] - means["linear"],
         "largest miss of a fifth's probability": (fifths["chance"] - fifths["seen"]).abs().max(),
     }
+    return figures | {name: float(value) for name, value in truth.items()}
 
 
 def _herd(

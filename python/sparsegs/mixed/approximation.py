@@ -153,6 +153,8 @@ class Approximation:
             return levels @ (self.loadings[:, : len(errors)] @ errors) - design @ fits
 
         alone = a.sparse_model.information(incidence(np.arange(count), count))
+        if not self.loadings.size:
+            return alone
         return alone - a.sparse_model.weights**2 * self._model.error_variances(combine)
 
     def fixed_covariance(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
