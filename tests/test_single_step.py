@@ -100,6 +100,7 @@ def test_new_animals_get_nearly_what_a_fit_with_them_gives(flock, model, tmp_pat
     means = (table[family["sire"]].to_numpy() + table[family["dam"]].to_numpy()) / 2
     assert_allclose(table[young.samples], means)
     assert_allclose(early.breeding_values(old), early.breeding_values(old.samples), atol=1e-5)
+    assert_allclose(early.predict(X)[: len(old)], early.predict(old.samples), atol=1e-4)
     assert_allclose(
         early.shareable().breeding_values(young), early.breeding_values(young), atol=1e-5
     )

@@ -35,6 +35,13 @@ class Calls:
 
     def take(self, rows: np.ndarray, threads: int = 0) -> "Calls":
         """A copy of some samples."""
+        if (
+            self.packed
+            and len(rows)
+            and not (rows[0] % 4 or len(rows) % 4 or (np.diff(rows) - 1).any())
+        ):
+            whole_bytes = self.values[:, rows[0] // 4 : (rows[0] + len(rows)) // 4]
+            return Calls(whole_bytes.copy(), len(rows), self.ploidy)
         values = (
             _core.take_samples(self.inputs(), rows, threads) if self.packed else self.values[rows]
         )

@@ -31,7 +31,8 @@ RANK = 256
 # The products of float32 features are uncertain by this share of their diagonal.
 _ROUNDING = 1e-5
 _LEAST_NOISE = 1e-4
-_CALIBRATING_PROBES = 16
+_CALIBRATING_PROBES = 1, 16
+_PROBED_VALUES = 2**18  # a trace's error falls with their number, however they are divided
 _MOST_CALIBRATIONS = 4
 _SETTLED = 0.1  # Newton's method leaves about the square of its last step
 _LEAST_SHRINKAGE = 1e-3
@@ -121,7 +122,8 @@ class Approximation:
         if self.rest.sum() < 1e-3 * len(self.rest) * self.shares[:-1].sum() or not self.rest.any():
             return self
         roots = np.sqrt(self.rest)[:, None]
-        probes = a.levels @ (roots * signs(generator, len(roots), _CALIBRATING_PROBES))
+        count = np.clip(_PROBED_VALUES // len(roots), *_CALIBRATING_PROBES)
+        probes = a.levels @ (roots * signs(generator, len(roots), count))
         target = np.sum(probes * true(probes))
         for _ in range(_MOST_CALIBRATIONS):
             solved = model.project(probes)

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..data.arrays import Floats
 from ..data.training import TrainingSet
+from ..mixed.algebra import ranges
 from ..mixed.background import ADDITIVE
 from ..mixed.codes import encode
 from ..mixed.encoding import Encoding
@@ -36,6 +37,7 @@ _LEAST_INFORMATION = 0.1
 # are genotyped at random, and 0.6 where only the best quarter are. There the gain is noise.
 _TRUNCATED, _WHOLE = 0.6, 0.9
 _SAMPLED = 2000
+_AT_ONCE = 16_384  # individuals whose genotypes are copied
 
 
 @dataclass(frozen=True)
@@ -68,58 +70,88 @@ def with_markers(
     options: Any, settings: BackgroundOptions, population: Population, fit: PedigreeFit
 ) -> Found:
     """Everybody's values and reliabilities, and the model that predicts from genotypes."""
-    assert population.genotyped is not None
-    assert fit.kinship.genomic is not None
-    places, threads = fit.kinship.genomic.places, settings.threads
-    X = population.genotyped.identity.genotypes
-    records = fit.working_records()
-    information = records.weights
-    levels = np.flatnonzero(information >= _LEAST_INFORMATION * information.mean())
-    levels = levels if len(levels) > 2 else np.arange(len(places))
-    working = population.working_set(levels, records)
-    known = {"kind": options.kind, "parameters": {"n_jobs": threads}} | described(working, X, True)
-    form = settings.form if len(levels) <= EXACT_RELATIVES or settings.form != "auto" else "large"
-    given = GivenVariances(_working_variances(fit))
-    plain = replace(settings, kernels=ADDITIVE, form=form, variances=given)
-    with stage("markers"):
-        model = fit_gblup(working, known, plain)
-        genomic = model.background.reliabilities(X, None, threads)
-    reliabilities = all_reliabilities(fit, genomic)
-    scale = scale_to_pedigree(genomic, reliabilities[places], information)
-    reliability = model.background.reliability
-    reliability = reliability and replace(reliability, known=None).mapped(0, scale)
-    values = fit.values
+    working = _Working(options.kind, settings, population, fit)
     if options.kind == "GBLUP" and np.ravel(settings.kernels).tolist() == [ADDITIVE]:
-        model = _with_effects(model, values.effects - model.allele_effects(), reliability)
-        markers = MarkerPart(
-            model, model.marker_values(X), np.zeros(len(places)), model.background.intercept
-        )
-        return Found(values.total, reliabilities, values.private, fit.solution, markers)
+        return working.additive()
+    return working.with_gain(options)
 
-    seen: list[tuple[Floats, Reliability | None]] = []
-    further = replace(settings, form=form, variances=None)
-    further = replace(further, observe_additive=lambda *results: seen.append(results))
-    model = options.fit_markers(working, known, further)
-    ((effects, before),), after = seen, model.background.reliability
-    assert model.background.additive is not None
-    trust = trust_in(model.background.additive, given.whole[RESIDUAL])
-    if reliability and before and after:
-        line = tuple(trust * np.array(before.line_to(after)) + (1 - trust) * np.array([0, 1]))
-        reliability, reliabilities = reliability.mapped(*line), improved(fit, reliabilities, *line)
-    gain = model.allele_effects() - effects
-    encoding = model.background.markers.encodings[0]
-    gain -= overlap(working, encoding, gain, values.effects, threads) * values.effects
-    model = _with_effects(
-        model, values.effects + trust * gain - model.allele_effects(), reliability
-    )
-    change = model.marker_values(X, model.allele_effects() - values.effects)
-    linear = model.marker_values(X)
-    rest = model.total_values(X) - linear
-    markers = MarkerPart(model, linear, rest - rest.mean(), float(rest.mean()))
-    total, private, environment = fit.given_genotyped(
-        values.total[places] + change, markers.further
-    )
-    return Found(total, reliabilities, private, environment, markers)
+
+class _Working:
+    """The working records of the informative genotyped individuals, and the fits to them."""
+
+    def __init__(
+        self, kind: str, settings: BackgroundOptions, population: Population, fit: PedigreeFit
+    ) -> None:
+        assert population.genotyped is not None
+        assert fit.kinship.genomic is not None
+        self._fit, self._places = fit, fit.kinship.genomic.places
+        self._identity, records = population.genotyped.identity, fit.working_records()
+        self._weights = weights = records.weights
+        self._informative = weights >= _LEAST_INFORMATION * weights.mean()
+        self._informative |= self._informative.sum() <= 2
+        self._training = population.working_set(np.flatnonzero(self._informative), records)
+        self._fields: dict[str, Any] = {"kind": kind, "parameters": {"n_jobs": settings.threads}}
+        self._fields |= described(self._training, self._identity.genotypes, True)
+        large = settings.form == "auto" and len(self._training.records) > EXACT_RELATIVES
+        self._settings = replace(settings, form="large" if large else settings.form, variances=None)
+
+    def additive(self) -> Found:
+        """The single-step solution itself. The working records only give reliabilities."""
+        model, values = self._plain(), self._fit.values
+        encoding = model.background.markers.encodings[0]
+        everybody, formula = self._reliabilities(encoding, model.background.reliability)
+        model = _with_effects(model, values.effects, formula)
+        linear = model.marker_values(self._identity.genotypes)
+        markers = MarkerPart(model, linear, np.zeros(len(linear)), model.background.intercept)
+        return Found(values.total, everybody, values.private, self._fit.solution, markers)
+
+    def with_gain(self, options: Any) -> Found:
+        """The solution, and what the model of these `options` gains over its additive part."""
+        fit, X = self._fit, self._identity.genotypes
+        seen: list[tuple[Floats, Reliability | None]] = []
+        settings = replace(self._settings, observe_additive=lambda *results: seen.append(results))
+        model = options.fit_markers(self._training, self._fields, settings)
+        ((effects, before),), after = seen, model.background.reliability
+        trust = trust_in(model.background.additive, _working_variances(fit)[RESIDUAL])
+        encoding = model.background.markers.encodings[0]
+        shape = before or self._plain().background.reliability
+        everybody, formula = self._reliabilities(encoding, shape)
+        if formula and before and after:
+            offset, slope = before.line_to(after)
+            line = trust * offset, 1 - trust * (1 - slope)
+            everybody, formula = improved(fit, everybody, *line), formula.mapped(*line)
+        gain, solved = model.allele_effects() - effects, fit.values.effects
+        gain -= overlap(self._training, encoding, gain, solved, settings.threads) * solved
+        model = _with_effects(model, solved + trust * gain, formula)
+        linear = model.marker_values(X)
+        rest = model.total_values(X) - linear
+        markers = MarkerPart(model, linear, rest - rest.mean(), float(rest.mean()))
+        values = fit.values.total[self._places] + trust * model.marker_values(X, gain)
+        total, private, environment = fit.given_genotyped(values, markers.further)
+        return Found(total, everybody, private, environment, markers)
+
+    def _plain(self) -> MixedModel:
+        given = GivenVariances(_working_variances(self._fit))
+        settings = replace(self._settings, kernels=ADDITIVE, variances=given)
+        with stage("markers"):
+            return fit_gblup(self._training, self._fields, settings)
+
+    def _reliabilities(
+        self, encoding: Encoding, additive: Reliability | None
+    ) -> tuple[Floats, Reliability | None]:
+        """Everybody's (N,), and the formula for new candidates, from an `additive` model's."""
+        if additive is None:
+            return all_reliabilities(self._fit, None), None
+        calls, threads = self._identity.calls, self._settings.threads
+        assert calls is not None
+        genomic, rest = np.zeros(calls.samples), np.arange(calls.samples)
+        if additive.known is not None:
+            genomic[self._informative], rest = additive.known.clip(0, 1), rest[~self._informative]
+        for rows in (rest[part] for part in ranges(len(rest), _AT_ONCE)):
+            genomic[rows] = additive.of_calls(calls.take(rows, threads), encoding, None, threads)
+        everybody = all_reliabilities(self._fit, genomic)
+        scale = scale_to_pedigree(genomic, everybody[self._places], self._weights)
+        return everybody, replace(additive, known=None).mapped(0, scale)
 
 
 def trust_in(found: Variances, expected: float) -> float:
@@ -152,9 +184,11 @@ def _working_variances(fit: PedigreeFit) -> dict[str, float]:
     return {ADDITIVE: float(additive), RESIDUAL: float(solution.variances.sum() * fit.share)}
 
 
-def _with_effects(model: MixedModel, extra: Floats, reliability: Reliability | None) -> MixedModel:
-    """The model with `extra` additive effects, and this reliability."""
-    predictor = model.background.markers
+def _with_effects(
+    model: MixedModel, effects: Floats, reliability: Reliability | None
+) -> MixedModel:
+    """The model with an additive part that brings its allele effects to these."""
+    predictor, extra = model.background.markers, effects - model.allele_effects()
     old = predictor.parts[ADDITIVE].effects if ADDITIVE in predictor.parts else None
     predictor = replace(
         predictor,

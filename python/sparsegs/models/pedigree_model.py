@@ -198,8 +198,14 @@ class PedigreeModel(WithPedigree, MixedModel):
 
     def _genetic_values(self, X: Any, names: np.ndarray | None) -> Floats:
         places, relatives = self._places(names, len(X)), self.relatives
+        beyond = relatives.beyond_markers(places)
+        if (places >= 0).all() and relatives.genotyped[places].all():
+            # Kernels are slow, and the fit has kept what they give these very genotypes.
+            values = self.marker_values(X) + beyond
+            if np.abs(values - relatives.values[places]).max() < 1e-4 * relatives.values.std():
+                return self.intercept + values + relatives.own_values(places)
         permanent = np.where(places < 0, 0, relatives.permanent[places])
-        return super()._genetic_values(X, names) + relatives.beyond_markers(places) + permanent
+        return super()._genetic_values(X, names) + beyond + permanent
 
     def _by_name(self, names: Any, column: str) -> Floats:
         return self.relatives_table(names)[column].to_numpy()
