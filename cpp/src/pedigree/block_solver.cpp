@@ -65,7 +65,7 @@ Row multiply(const SparseRows& upper, const std::vector<double>& diagonal,
   Row form = Row::Zero();
   std::fill(product.begin(), product.end(), Row::Zero());
   for (std::size_t i = 0; i < x.size(); ++i) {
-    const Row own = x[i];
+    const Row& own = x[i];
     Row sum = product[i] + diagonal[i] * own;
     for (std::int64_t k = upper.starts[i]; k < upper.starts[i + 1]; ++k) {
       sum += upper.values[k] * x[upper.columns[k]];

@@ -57,7 +57,7 @@ class Components:
         """The given variances, or even ones. `weight` is the typical one of the scores."""
         *terms, residual = model.terms
         count, given = len(terms), model.options.variances
-        terms += [Term.independent(f"fixed {name}", levels) for name, levels in factors.items()]
+        terms += [Term.independent(name, levels) for name, levels in factors.items()]
         shares = even_shares([*terms, residual], _STARTING_HERITABILITY)[:-1]
         if given is None:
             return cls(model, terms, shares, 1.0)

@@ -16,7 +16,6 @@ import numpy as np
 from scipy.special import ndtri
 
 from ..data.arrays import Floats, Indices
-from ..data.design import Design
 from ..data.records import Records
 from ..runtime.progress import counted
 from .iterative import IterativeSystem
@@ -55,33 +54,32 @@ class Liabilities:
     variances: list[Variances]
     factor_variances: dict[str, float]
 
-    def records(self, scores: Records) -> Records:
-        """The working records in place of the `scores`, with weights inverse to their noise."""
-        return replace(scores, y=self.values, weights=1 / self.noise)
-
     def working_variances(self) -> list[dict[str, float]]:
         """For each model, the variances at which to fit the working records.
 
-        Their noise holds the first model's residual. Further kernels take a part of that.
+        Their weights are inverse to their noise. That holds the first model's residual, of which
+        further kernels take a part.
         """
         typical, first = float(np.median(self.noise)), self.variances[0].values[-1]
-        found = [variances.by_name() for variances in self.variances]
+        found = [variances.by_name() | self.factor_variances for variances in self.variances]
         for named, variances in zip(found, self.variances, strict=True):
             named[variances.names[-1]] = max(1 + (variances.values[-1] - first) / typical, 0.05)
         return found
 
 
-def liabilities_of(scores: Records, design: Design, models: Sequence[LinearModel]) -> Liabilities:
+def liabilities_of(
+    scores: Records, groups: dict[str, Indices], models: Sequence[LinearModel]
+) -> Liabilities:
     """The `scores` number their classes from 0, and each class occurs.
 
     The first of the `models` gives the working records, and any others only their variances.
 
-    Here the levels of each fixed factor are drawn from a normal distribution, whose variance is
-    estimated. A group in which all have one score then has a finite liability.
+    `groups` has each record's level of the fixed factors, which the design of the `scores` lacks.
+    The levels of each are drawn from a normal distribution, whose variance is estimated and is no
+    part of the liability's. A group in which all have one score then has a finite effect.
     """
-    records, factors = _without_factors(scores, design)
-    found, *others = (Components.start(model, factors, scores.typical_weight) for model in models)
-    found, working, thresholds, settled = _propagate(records, found)
+    found, *others = (Components.start(model, groups, scores.typical_weight) for model in models)
+    found, working, thresholds, settled = _propagate(scores, found)
     informing = working
     if scores.factors and core_of(scores) is not None:  # see `ungenotyped`
         informing = replace(working, weights=working.weights / _MOST_NOISE ** incidental(scores))
@@ -93,7 +91,7 @@ def liabilities_of(scores: Records, design: Design, models: Sequence[LinearModel
         variances[0] = replace(variances[0], stop_reason="step limit")
     residual = variances[0].values[-1]
     noise = with_residual(1 / working.weights, found.residual, residual, scores.weights)
-    of_factors = dict(zip(factors, found.of_factors.tolist(), strict=True))
+    of_factors = dict(zip(groups, found.of_factors.tolist(), strict=True))
     return Liabilities(working.y, noise, thresholds, found.total, variances, of_factors)
 
 
@@ -123,18 +121,6 @@ def _propagate(scores: Records, found: Components) -> tuple[Components, Records,
         means += length * (new_means - means)
         found = found.improved(solution, length)
     return found, working, thresholds, settled
-
-
-def _without_factors(scores: Records, design: Design) -> tuple[Records, dict[str, Indices]]:
-    """The records with only their intercept and slopes, and the levels of each fixed factor."""
-    columns = design.matrix.indices.reshape(len(scores), -1)
-    kept, factors = [0], {}
-    for k, (covariate, span) in enumerate(zip(design.covariates, design.spans(), strict=True)):
-        if covariate.levels is None:
-            kept.append(span.start)
-        elif len(covariate.levels) > 1:
-            factors[covariate.name] = (columns[:, k + 1] - span.start).astype(np.intp)
-    return replace(scores, fixed=scores.fixed[:, kept]), factors
 
 
 def _given_the_others(solution: Solution) -> tuple[Floats, Floats]:

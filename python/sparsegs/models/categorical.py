@@ -7,8 +7,8 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from scipy import sparse
 
-from ..data.arrays import Floats
-from ..data.design import FixedEffects
+from ..data.arrays import Floats, Indices
+from ..data.design import Design, FixedEffects
 from ..data.least_squares import LeastSquares, incidence
 from ..data.pedigree import as_names
 from ..data.scores import MOST_CLASSES, listed_order
@@ -21,6 +21,7 @@ from ..mixed.variances import GivenVariances, Variances
 from .classes import Classes
 from .mixed_model import BlendedModel, MixedModel
 
+_FIXED = "fixed effect "
 _Fitted = TypeVar("_Fitted", bound=MixedModel)
 
 
@@ -60,14 +61,27 @@ class Categorical:
                 f"all records are of the class {names[counts.argmax()]!r}; a threshold model "
                 "needs two"
             )
-        found = liabilities_of(records.with_values(classes.astype(float)), training.design, models)
+        slopes, groups = _slopes_and_groups(training.design)
+        records = replace(records, y=classes.astype(float), fixed=slopes.matrix)
+        found = liabilities_of(records, groups, models)
         return cls(training, names, scores, counts, found, models[-1].dropped)
 
     def working(self) -> TrainingSet:
-        """The training set with the working records in place of the scores."""
-        records = self.liabilities.records(self.training.records)
+        """The training set with the working records in place of the scores.
+
+        Its fixed factors have become random ones.
+        """
+        found, records = self.liabilities, self.training.records
+        slopes, groups = _slopes_and_groups(self.training.design)
+        records = replace(
+            records,
+            y=found.values,
+            weights=1 / found.noise,
+            fixed=slopes.matrix,
+            factors=records.factors | groups,
+        )
         observations = replace(self.training.observations, y=records.y, weights=records.weights)
-        return replace(self.training, records=records, observations=observations)
+        return replace(self.training, records=records, observations=observations, design=slopes)
 
     def at_variances(self, options: BackgroundOptions) -> BackgroundOptions:
         """The `options` with the variances at which to fit the `working` set."""
@@ -113,13 +127,12 @@ class Categorical:
     ) -> tuple[FixedEffects, Floats, float]:
         """Fixed effects with shrunken levels, their part (n,), and its mean error variance.
 
-        They are fitted to what the `predictions` (n,) leave. Unshrunken levels of small groups
-        would make the probabilities too extreme.
+        They are fitted to what the `predictions` (n,) leave.
         """
         liabilities, design, records = self.liabilities, self.training.design, self.training.records
         ridge = np.zeros(design.matrix.shape[1])
         for covariate, span in zip(design.covariates, design.spans(), strict=True):
-            ridge[span] = 1 / liabilities.factor_variances.get(covariate.name, np.inf)
+            ridge[span] = 1 / liabilities.factor_variances.get(_FIXED + covariate.name, np.inf)
         blocks, ridges, of_term = [design.matrix], [ridge], variances.by_name()
         for name, levels in records.factors.items():
             if of_term[name] > 0:
@@ -140,11 +153,26 @@ class Categorical:
         return fixed, design.matrix @ coefficients, error
 
 
+def _slopes_and_groups(design: Design) -> tuple[Design, dict[str, Indices]]:
+    """The design of the intercept and the slopes, and each record's level of each factor."""
+    columns = design.matrix.indices.reshape(design.matrix.shape[0], -1)
+    kept, slopes, scales, groups = [0], [], [], {}
+    for k, (covariate, span) in enumerate(zip(design.covariates, design.spans(), strict=True)):
+        if covariate.levels is None:
+            kept.append(span.start)
+            slopes.append(covariate)
+            scales.append(design.scales[k])
+        elif len(covariate.levels) > 1:
+            groups[_FIXED + covariate.name] = (columns[:, k + 1] - span.start).astype(np.intp)
+    return Design(design.matrix[:, kept], slopes, scales), groups
+
+
 def _explained(
     working: dict[str, float], shares: dict[str, float], others: set[str]
 ) -> dict[str, float]:
     """The liability's `shares`, with the genetic one divided as in the `working` records."""
-    parts = {name: max(share, 0) for name, share in working.items() if name not in others}
+    genetic = [name for name in working if name not in others and not name.startswith(_FIXED)]
+    parts = {name: max(working[name], 0) for name in genetic}
     rest = {name: share for name, share in shares.items() if name in others}
     factor = (1 - sum(rest.values())) / (sum(parts.values()) or 1)
     return {name: factor * share for name, share in parts.items()} | rest
