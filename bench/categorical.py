@@ -1,6 +1,7 @@
 """The threshold model against simulated truth: scores of a pedigree's animals, in small groups."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -47,7 +48,12 @@ def _herd(
     noise = rng.normal(0, (1 - heritability) ** 0.5, (2, size))
     first, second = np.searchsorted(thresholds, means + noise)
     records = pd.DataFrame({"id": names, "group": groups.astype(str), "score": first})
-    options = {"trait": "score", "factors": "group", "model": "gblup", "pedigree": pedigree}
+    options: dict[str, Any] = {
+        "trait": "score",
+        "factors": "group",
+        "model": "gblup",
+        "pedigree": pedigree,
+    }
     model, linear = (sg.evaluate(records, categorical=flag, **options) for flag in (True, False))
     row = {
         "heritability": model.heritability_,
