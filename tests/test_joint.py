@@ -116,7 +116,7 @@ def test_fixed_effects_are_each_traits_own():
 
 @pytest.mark.parametrize("options", [{}, {"form": "large"}, {"model": "mixed"}], ids=str)
 def test_copied_and_constant_traits_do_not_stop_a_fit(options):
-    geno, table, _ = herd(4, 80)
+    geno, table, _ = herd(4, 200)
     table = table.assign(b=3 - 2 * table["a"], c=7.0)
     model = fit_traits(table, geno, **options)
     values = model.values(geno)
@@ -212,10 +212,10 @@ def test_outliers_are_judged_within_their_trait():
 
 @pytest.mark.parametrize("form", ["exact", "large"])
 def test_lines_without_genotypes_get_values_from_their_plots(form):
-    geno, table, _, totals = trial(12, share=1)
-    model = fit_trial(table, geno[:90], form=form)
-    values = model.values(geno[:90], ungenotyped=True).set_index("id").loc[geno.samples[90:]]
-    assert np.corrcoef(values["prediction"], totals[90:].mean(axis=1))[0, 1] > 0.6
+    geno, table, _, totals = trial(12, share=1, plots=1, samples=150)
+    model = fit_trial(table, geno[:120], form=form)
+    values = model.values(geno[:120], ungenotyped=True).set_index("id").loc[geno.samples[120:]]
+    assert np.corrcoef(values["prediction"], totals[120:].mean(axis=1))[0, 1] > 0.6
     assert values["reliability"].between(0.1, 0.8).all()
 
 
@@ -227,3 +227,40 @@ def test_relationship_matrices_give_the_markers_results():
         assert_allclose(
             ours[name], theirs[name], atol=2e-3 * theirs[name].std() + 2e-4 * ("reli" in name)
         )
+
+
+def untidy(seed):
+    """A tiny table of a random design and its options. Traits may be copied, constant or huge."""
+    rng = np.random.default_rng(seed)
+    samples, count = rng.choice([6, 15, 50]), rng.choice([2, 3, 8])
+    geno, values, _ = population(
+        seed, samples, 40, np.ones((count, count)) + rng.random() * np.eye(count)
+    )
+    rows = np.append(np.arange(samples), rng.integers(samples, size=rng.choice([0, 3, 60])))
+    y = values[rows] * rng.choice([0, 1, 1]) + rng.normal(size=(len(rows), count)) * rng.choice(
+        [0, 1, 1]
+    )
+    y[:, -1] = [y[:, -1], y[:, 0], 3.0, y[:, -1] > 0][rng.integers(4)]
+    y *= 10.0 ** rng.choice([0, 0, -12, 12], count)
+    y[2:][rng.random(y[2:].shape) < rng.choice([0, 0.5, 0.9])] = np.nan
+    names = [f"t{k}" for k in range(count)]
+    table = pd.DataFrame(y, columns=names).assign(
+        id=geno.samples[rows], w=rng.lognormal(size=len(y))
+    )
+    table = table.assign(pen=rng.integers(4, size=len(y)), age=rng.normal(size=len(y)))
+    options = {"model": rng.choice(["gblup", "mixed"]), "form": rng.choice(["exact", "large"])}
+    for name, column in ("weights", "w"), ("random", "pen"), ("covariates", "age"):
+        options |= {name: column} if rng.random() < 0.4 else {}
+    geno = geno[: rng.choice([samples, samples * 2 // 3])]
+    if rng.random() < 0.5:
+        return table, geno, options | {"trait": names, "joint": True}
+    long = table.melt(["id", "w", "pen", "age"], names, "env", "y").dropna()
+    return long, geno, options | {"trait": "y", "environment": "env"}
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_any_design_gives_finite_values(seed):
+    table, geno, options = untidy(seed)
+    values = sg.evaluate(table, geno, missing="none", **options).values(geno, ungenotyped=True)
+    assert np.isfinite(values.drop(columns="id")).all(axis=None)
+    assert values.filter(like="reliability").stack().between(0, 1).all()

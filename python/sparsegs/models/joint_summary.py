@@ -9,6 +9,7 @@ from ..mixed.terms import RESIDUAL
 
 _LISTED_TRAITS = 12
 _LISTED_CORRELATIONS = 6
+_LONGEST_HEADING = 14
 
 
 def describe_joint(model: Any, kind: str) -> list[str]:
@@ -59,10 +60,12 @@ def _correlations(title: str, values: pd.DataFrame, errors: pd.DataFrame) -> lis
         return [f"{title}: {_spread(values.to_numpy()[pairs])}"]
     cells = np.full(values.shape, "", object)
     cells[pairs] = list(map(_with_error, values.to_numpy()[pairs], errors.to_numpy()[pairs]))
-    return [
-        f"{title} (SE):",
-        *_indented(pd.DataFrame(cells, values.index, values.index).iloc[1:, :-1]),
-    ]
+    names = headings = list(values.index)
+    if max(map(len, names)) > _LONGEST_HEADING:
+        headings = [str(number + 1) for number in range(len(names))]
+        names = list(map(" ".join, zip(headings, names, strict=True)))
+    table = pd.DataFrame(cells, names, headings)
+    return [f"{title} (SE):", *_indented(table.iloc[int(names is headings) :, :-1])]
 
 
 def _with_error(value: float, error: float) -> str:

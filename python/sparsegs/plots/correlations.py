@@ -10,6 +10,7 @@ from .style import NothingToDrawError, axes, plain
 
 _WRITTEN_TRAITS = 10
 _NAMED_TRAITS = 40
+_LONGEST_NAME = 32
 
 
 def plot_correlations(model: Any, ax: Any = None) -> Figure:
@@ -31,14 +32,15 @@ def plot_correlations(model: Any, ax: Any = None) -> Figure:
         title = "Correlations: genetic below the diagonal, residual above"
     values, errors = values[np.ix_(order, order)], errors[np.ix_(order, order)]
     side = float(np.clip(0.62 * count + 1.8, 4.6, 8))
-    ax = axes(ax, (side + 1, side))
+    places = np.arange(0, count, -(-count // _NAMED_TRAITS))
+    names = [plain(model.traits_[k], _LONGEST_NAME) for k in order[places]]
+    margin = 0.07 * max(map(len, names))
+    ax = axes(ax, (side + 0.6 + margin, side + 0.6 * margin))
     ax.set_title(title, fontsize="medium")
     shown = np.where(np.eye(count, dtype=bool), np.nan, values)
     image = ax.imshow(shown, cmap=colormaps["RdBu"].with_extremes(bad="0.93"), vmin=-1, vmax=1)
     ax.figure.colorbar(image, ax=ax, shrink=0.7, ticks=[-1, -0.5, 0, 0.5, 1])
     ax.spines[:].set_visible(False)
-    places = np.arange(0, count, -(-count // _NAMED_TRAITS))
-    names = [plain(model.traits_[k], 16) for k in order[places]]
     ax.set_xticks(places, names, rotation=45, ha="right", rotation_mode="anchor")
     ax.set_yticks(places, names)
     ax.tick_params(length=0, labelsize="medium" if count <= _WRITTEN_TRAITS else "x-small")

@@ -23,14 +23,19 @@ from ..terms import PERMANENT, require_estimable
 from ..ungenotyped import REPLICATED_FROM, expected_values
 from .background import JointBackground
 from .heritability import line_mean_heritabilities
-from .parameters import Prior, factors_for
-from .solution import LEAST_REPEATS, JointSolution, JointSolver, is_direct, solve, standardized
+from .parameters import Prior, are_many
+from .replication import LEAST_REPEATS
+from .solution import JointSolution, JointSolver, is_direct, solve, standardized
 from .terms import JointTerm, joint_terms
 from .variances import GivenJointVariances, JointVariances
 
+# From a simplicity of 0.5 to 2, sparse testing gains 0.004 to 0.007 in maize and 0.002 in wheat.
+_SIMPLICITY = 3.0
 # Many environments are each too small for plain REML, which would leave some without a residual.
-_MANY_TRAITS_PRIOR = Prior(simplicity=2.0, environment=0.5)
-_BLEND_SIMPLICITY = 3.0
+_MANY_TRAITS_PRIOR = Prior(_SIMPLICITY, environment=0.5)
+_LEAST_CORRELATION = 0.1  # the root mean square that the blend expects of genetic ones, at least
+# Without so many records of genotyped individuals in each trait, all records give the variances.
+_LEAST_CORE, _LEAST_CORE_SHARE = 100, 0.05
 _REGRESSION_TOLERANCE = 3e-3
 _UNGENOTYPED = "ungenotyped"
 
@@ -77,15 +82,16 @@ class JointProblem:
         self.units = self._scales * varied
         self.given, self._design, records = given, training.design, self.records
         self._incidental = _incidental(records)
-        self._core = records.take(np.flatnonzero(~self._incidental))
-        if not (self._incidental.any() and (self._core.freedoms > records.sizes / 20).all()):
+        core = np.flatnonzero(~self._incidental)
+        self._core = records.take(core) if len(core) < len(records) else records
+        enough = self._core.freedoms >= np.maximum(_LEAST_CORE, _LEAST_CORE_SHARE * records.sizes)
+        if not enough.all():
             self._core, self._incidental = records, np.zeros(len(records), bool)
         self.offsets: np.ndarray | None = None
         if given is None:
             require_estimable(records, {*KERNELS, *kernels, _UNGENOTYPED})
         self._permanent = PERMANENT in given.whole.names if given else _repeats(self._core)
-        many = factors_for(records.count, records.occasions is None) is not None
-        prior = _MANY_TRAITS_PRIOR if many else Prior()
+        prior = _MANY_TRAITS_PRIOR if are_many(records) else Prior()
         direct = is_direct(records, options.form)
         self.solver = JointSolver(direct, options.threads, options.seed, prior=prior)
 
@@ -177,9 +183,8 @@ def fit_joint_background(
     if wanted != alone:
         del whole  # frees its memory first
         if options.prior:
-            solver = replace(
-                solver, gain=options.gain, prior=Prior(_BLEND_SIMPLICITY, options.prior)
-            )
+            prior = Prior(_SIMPLICITY, options.prior, _independence(additive) if alone else 0)
+            solver = replace(solver, gain=options.gain, prior=prior)
         with stage("all kernels"):
             arguments = given.whole if given else None, solver, additive
             whole, variances = problem.solve(structures(wanted), sizes, *arguments)
@@ -257,6 +262,19 @@ def _repeats(records: JointRecords) -> bool:
         same_partition(levels, records.individuals) for levels in records.factors.values()
     )
     return rows - records.levels >= LEAST_REPEATS and not shown
+
+
+def _independence(additive: JointVariances) -> float:
+    """The prior's further strength, where traits' genetic correlations may be mostly noise.
+
+    The prior's variance is then the part of their mean square that their errors leave.
+    """
+    pairs = np.triu_indices(len(additive.traits), 1)
+    values, errors = additive.shares[0][pairs], additive.share_errors[0][pairs]
+    if not (additive.correlated[-1] and (known := errors > 0).any()):
+        return 0.0
+    squares = np.average((values**2 - errors**2)[known], weights=errors[known] ** -2)
+    return float(max(0.5 / max(squares, _LEAST_CORRELATION**2) - _SIMPLICITY, 0))
 
 
 def _start_after(additive: dict[str, np.ndarray], terms: Sequence[JointTerm]) -> list[np.ndarray]:

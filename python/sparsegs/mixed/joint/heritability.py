@@ -3,7 +3,8 @@
 import numpy as np
 
 from ..terms import PERMANENT
-from .solution import JointSolution, unreplicated
+from .replication import unreplicated
+from .solution import JointSolution
 
 
 def line_mean_heritabilities(solution: JointSolution, units: np.ndarray) -> np.ndarray | None:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import block_diag
 
+from ...data.joint_records import JointRecords
 from .terms import JointTerm
 
 UNSTRUCTURED_ENVIRONMENTS = 6
@@ -18,30 +19,35 @@ UNSTRUCTURED_TRAITS = 10
 LEAST_RESIDUAL = 1e-4
 """Of a trait's variance. It keeps V invertible where traits are copies of each other."""
 
-_FACTORS = 3
+# Only the first term gets all the factors; in the others they would fit mostly noise. With one
+# factor for three in the lines' own effects, sparse testing gains 0.004 in maize.
+_KERNEL_FACTORS = 1
+_FEWER_FACTORS = 2
 _COMMON_START = 0.8  # of the leading eigenvalues
 # A term with much less of a trait's variance than this has little for the prior to simplify.
 _SMALL_VARIANCE = 0.02
 
 
-def factors_for(traits: int, environments: bool) -> int | None:
-    """The number of factors for so many traits; None for unstructured covariances."""
-    limit = UNSTRUCTURED_ENVIRONMENTS if environments else UNSTRUCTURED_TRAITS
-    return None if traits <= limit else _FACTORS
+def are_many(records: JointRecords) -> bool:
+    """Whether the traits are too many for unstructured covariances."""
+    environments = records.occasions is None
+    return records.count > (UNSTRUCTURED_ENVIRONMENTS if environments else UNSTRUCTURED_TRAITS)
 
 
 @dataclass(frozen=True)
 class Prior:
-    """The likelihood is multiplied by two kinds of factor, to these powers.
+    """The likelihood is multiplied by some factors, to these powers.
 
     Attributes:
         simplicity: For each covariance's determinant, over that of its simple form: traits that
             are uncorrelated, or environments that have one variance and one correlation.
+        independence: For the same ratio again, in the genetic terms alone.
         environment: For each trait's share of variance that is not genetic.
     """
 
     simplicity: float = 0.0
     environment: float = 0.0
+    independence: float = 0.0
 
 
 class Form:
@@ -126,12 +132,13 @@ class Parameters:
 
     def __init__(self, terms: Sequence[JointTerm], varied: np.ndarray, factors: int | None) -> None:
         self.terms, self._varied, self.factors = terms, varied, factors
-        self.forms = [
-            Form(varied, term.correlated, 0)
-            if factors is None or term is terms[-1] or not term.correlated
-            else Form(varied, False, factors)
-            for term in terms
-        ]
+        self.forms = []
+        for k, term in enumerate(terms):
+            if factors is None or term is terms[-1] or not term.correlated:
+                self.forms.append(Form(varied, term.correlated, 0))
+            else:
+                further = _KERNEL_FACTORS if term.related else max(factors - _FEWER_FACTORS, 1)
+                self.forms.append(Form(varied, False, further if k else factors))
         edges = np.cumsum([0, *(len(form.traits) for form in self.forms)]).tolist()
         self.spans, self.count = list(map(slice, edges, edges[1:])), edges[-1]
 
@@ -168,9 +175,10 @@ class Parameters:
         curvature = prior.environment * shares.T @ shares
         for k, span in enumerate(self.spans) if prior.simplicity else ():
             logarithm, slope, block = self._simplicity(self.forms[k], values[span])
-            value += prior.simplicity * logarithm
-            slopes[k] += prior.simplicity * slope
-            curvature[span, span] += prior.simplicity * positive_part(block)
+            strength = prior.simplicity + prior.independence * self.terms[k].related
+            value += strength * logarithm
+            slopes[k] += strength * slope
+            curvature[span, span] += strength * positive_part(block)
         return float(value), slopes, curvature
 
     def _simplicity(self, form: Form, values: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:

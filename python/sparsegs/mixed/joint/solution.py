@@ -15,18 +15,17 @@ from ...runtime import blas
 from ..algebra import SINGLE_FROM
 from ..level_space import crosses
 from ..solution import check_form, projected
-from ..terms import PERMANENT
 from .direct import DirectEquations
 from .iterative import IterativeEquations
-from .parameters import LEAST_RESIDUAL, Parameters, Prior, factors_for, positive_part
+from .parameters import Parameters, Prior, are_many
 from .reml import JointEstimate, maximize
+from .replication import settled
+from .start import count_factors, starting_covariances
 from .system import Covariances, JointEquations, JointSystem
 from .terms import JointTerm, covariance, level_images
 
 EXACT_CELLS = 4000
 """The most cells for which ``form="auto"`` takes the direct system."""
-LEAST_REPEATS = 10
-"""Fewer repeated records cannot tell a permanent effect from the residual."""
 
 _MOST_DESIGN_VALUES = 2e7  # records times other effects, in the direct system
 _NO_SPREAD = 1e-10  # of the largest value
@@ -34,9 +33,6 @@ _TOLERANCE = 1e-5
 _LARGE_TOLERANCE = 3e-4
 # For each parameter. Surplus factors creep on for long, and change no value.
 _FACTOR_GAIN = 0.005
-_GENETIC_START = 0.35
-_PAIRS_OF_THE_START = 20  # the start's correlations are shrunk as if by so many more individuals
-_ENVIRONMENT_START = 0.3  # toward this between environments, and toward 0 between traits
 
 
 def is_direct(records: JointRecords, form: str) -> bool:
@@ -148,14 +144,14 @@ def solve(
             given = [np.eye(records.count) * (term is terms[-1]) for term in terms]
         try:
             if given is None:
-                factors = factors_for(records.count, records.occasions is None)
+                factors = count_factors(records, y) if are_many(records) else None
                 parameters = Parameters(terms, varied, factors)
-                values = parameters.near(start or _start(records, terms, y))
+                values = parameters.near(start or starting_covariances(records, terms, y))
                 gain = max(solver.gain, _FACTOR_GAIN * parameters.count * bool(factors))
                 for stage in equations.stages(y, gain, parameters.count):
                     estimate = maximize(parameters, solver.prior, stage, values)
                     values = estimate.values
-                given = _settled(records, terms, parameters.covariances(values))
+                given = settled(records, terms, parameters.covariances(values))
             system = equations.at(given)
         except np.linalg.LinAlgError:
             names = " or ".join(repr(term.name) for term in terms if term.related)
@@ -166,50 +162,3 @@ def solve(
         tolerance = _TOLERANCE if solver.direct else _LARGE_TOLERANCE
         dual = projected(records, covariance(terms, given), system.precondition, y, tolerance)
     return JointSolution(records, terms, given, parameters, estimate, system, dual[:, None])
-
-
-def unreplicated(records: JointRecords) -> np.ndarray:
-    """Marks (T,) the environments in which nothing tells a line's own effect from the residual."""
-    repeats = records.sizes - np.bincount(records.cells[1], minlength=records.count)
-    weights = records.relative_weights
-    uneven = records.trait_means(np.abs(weights / records.trait_means(weights)[records.traits] - 1))
-    return (repeats < LEAST_REPEATS) & (uneven < 1e-9) & (records.occasions is None)
-
-
-def _settled(
-    records: JointRecords, terms: Sequence[JointTerm], covariances: list[np.ndarray]
-) -> list[np.ndarray]:
-    """In unreplicated environments, the residual takes all that the own effects need not share.
-
-    The residuals are the largest multiple of the environments' variances given all the others.
-    """
-    names, open_ = [term.name for term in terms], unreplicated(records)
-    if PERMANENT not in names or not open_.any():
-        return covariances
-    own, weights = names.index(PERMANENT), records.trait_means(records.relative_weights)
-    both = covariances[own] + np.diag(open_ * covariances[-1].diagonal() / weights)
-    inverse = np.linalg.inv(both + 1e-12 * np.eye(len(both)))
-    private = open_ / inverse.diagonal()
-    private /= np.linalg.eigvalsh(inverse * np.sqrt(np.outer(private, private)))[-1]
-    residual = np.maximum(private * weights, LEAST_RESIDUAL / 10)
-    covariances[own] = positive_part(both - np.diag(private))
-    covariances[-1] = np.diag(np.where(open_, residual, covariances[-1].diagonal()))
-    return covariances
-
-
-def _start(records: JointRecords, terms: Sequence[JointTerm], y: np.ndarray) -> Covariances:
-    """Shares of the correlations between the individuals' means of the residuals `y`."""
-    counts = records.by_cell(np.ones(len(y)))
-    means, seen = records.by_cell(y) / np.maximum(counts, 1), 1.0 * (counts > 0)
-    means /= np.sqrt(np.maximum(np.sum(means**2, axis=0) / seen.sum(axis=0), 1e-12))
-    expected = _ENVIRONMENT_START * (records.occasions is None)
-    matrix = means.T @ means + _PAIRS_OF_THE_START * expected
-    matrix /= seen.T @ seen + _PAIRS_OF_THE_START
-    np.fill_diagonal(matrix, 1)
-    matrix = positive_part(matrix, 0.05)
-    related = np.array([term.related for term in terms])
-    shares = np.where(related, _GENETIC_START / max(related.sum(), 1), 0.3 / np.sum(~related))
-    shares[-1] = 1 - shares[:-1].sum()
-    covariances = [share * matrix for share in shares]
-    covariances[-1] *= np.sqrt(np.outer(*[records.trait_means(records.relative_weights)] * 2))
-    return covariances

@@ -1,5 +1,7 @@
 """The maximum of REML's quadratic model, among the covariances that are positive semi-definite."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from ..algebra import Cholesky
@@ -8,10 +10,12 @@ from .parameters import Parameters
 _DAMPING = 1e-6  # of the typical curvature; settles what the likelihood leaves open
 # The likelihood changes too fast near a zero residual for one quadratic model to reach it.
 _KEPT_RESIDUAL = 0.1
-# The last weight of the barrier is the log-likelihood that each bound may cost.
-_BARRIERS = 10.0 ** np.arange(-1, -6, -2)
+# Weights of the barrier. The last is the log-likelihood that each bound may cost.
+_FIRST_BARRIER, _BARRIER_RATIO, _LAST_BARRIER = 0.1, 30, 3e-6
+_TOWARD_BOUND = 0.8  # the share of the way to a bound that one move may go
 _INSIDE = 0.02  # how far from the bounds the barrier's path begins
 _MOST_ITERATIONS = 30
+_MOST_SHORTENINGS = 60
 _ROUNDING = 1e-10  # of the diagonal, which is huge next to a bound
 
 
@@ -33,21 +37,22 @@ def bounded_step(
     if _is_inside(parameters, origin + step):
         return step
     step = _INSIDE * np.concatenate([form.identity() for form in parameters.forms])
-    for weight in _BARRIERS:
-        for _ in range(_MOST_ITERATIONS):
-            slope, bend = _barrier(parameters, origin + step)
-            gradient = score - curvature @ step + weight * slope
-            matrix = curvature + weight * bend
-            matrix.flat[:: len(matrix) + 1] *= 1 + _ROUNDING
-            move = Cholesky(matrix).solve(gradient[:, None])[:, 0]
-            settled = move @ gradient < weight
-            # It goes at most nine tenths of the way to a bound.
-            while not _is_inside(parameters, origin + step + move / 0.9):
-                move *= 0.7
-            step += move
-            if settled:
-                break
-    return step
+    weight = max(_INSIDE * np.abs(score - curvature @ step).mean(), _FIRST_BARRIER)
+    # Where rounding ends the path early, its last point is still allowed.
+    with suppress(np.linalg.LinAlgError):
+        while weight > _LAST_BARRIER:
+            for _ in range(_MOST_ITERATIONS):
+                slope, bend = _barrier(parameters, origin + step)
+                gradient = score - curvature @ step + weight * slope
+                matrix = curvature + weight * bend
+                matrix.flat[:: len(matrix) + 1] *= 1 + _ROUNDING
+                move = Cholesky(matrix).solve(gradient[:, None])[:, 0]
+                settled = move @ gradient < weight
+                step += _allowed_share(parameters, origin + step, move) * move
+                if settled:
+                    break
+            weight /= _BARRIER_RATIO
+    return step * (step @ score > 0.5 * step @ curvature @ step)
 
 
 def _damped(
@@ -67,6 +72,13 @@ def _damped(
             return damped, step
         damping[loadings] *= 4
     raise np.linalg.LinAlgError("the likelihood's derivatives are not finite")
+
+
+def _allowed_share(parameters: Parameters, values: np.ndarray, move: np.ndarray) -> float:
+    for share in 0.7 ** np.arange(_MOST_SHORTENINGS):
+        if _is_inside(parameters, values + share * move / _TOWARD_BOUND):
+            return share
+    raise np.linalg.LinAlgError("the values are at a bound")
 
 
 def _is_inside(parameters: Parameters, values: np.ndarray) -> bool:

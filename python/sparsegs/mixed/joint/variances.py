@@ -10,7 +10,8 @@ import pandas as pd
 from ..terms import PERMANENT, RESIDUAL
 from .parameters import LEAST_RESIDUAL
 from .reml import OPEN
-from .solution import JointSolution, unreplicated
+from .replication import unreplicated
+from .solution import JointSolution
 from .terms import JointTerm
 
 _NO_VARIANCE = 1e-6  # of a trait's; with less, a term has no correlations
@@ -65,6 +66,7 @@ class JointVariances:
                 change -= shares[k, :, :, None] * (relative[:, None] + relative)
                 change[eye] = (own - shares[k][eye][:, None] * total) / totals[:, None]
                 share_errors[k] = _errors(change, open_)
+            share_errors[share_errors > 1] = np.nan
             if PERMANENT in names:
                 split, own = unreplicated(records), names.index(PERMANENT)
                 for matrix in (errors[own], errors[-1], share_errors[-1]):
