@@ -258,7 +258,7 @@ def untidy(seed):
     return long, geno, options | {"trait": "y", "environment": "env"}
 
 
-@pytest.mark.parametrize("seed", range(10))
+@pytest.mark.parametrize("seed", range(10, 25))
 def test_any_design_gives_finite_values(seed):
     table, geno, options = untidy(seed)
     values = sg.evaluate(table, geno, missing="none", **options).values(geno, ungenotyped=True)

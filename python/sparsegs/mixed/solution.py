@@ -1,7 +1,7 @@
 """From records and terms to a solution: the choice of system, REML, and the effects."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, TypeAlias
@@ -257,7 +257,7 @@ def _solve(
 ) -> Solution:
     y, unit = standardized(records, records.y)
     terms, last = equations.terms, None
-    try:
+    with blaming_relationships(terms):
         if options.variances is not None:
             unit = unit or 1.0
             estimate = Estimate.given(options.variances / unit / unit)
@@ -270,15 +270,22 @@ def _solve(
                 start, known = _from_subset(records, equations, options, y, start), None
             estimate, last = _estimate(equations, options, y, start, known)
         system = equations.at(estimate.shares, last)
+    tolerance = _TOLERANCE if options.space == "iterative" else _TOLERANCE / 10
+    dual = dual_of(records, terms, estimate.shares, records.y, system, tolerance)
+    return Solution(records, equations, options, estimate, unit, system, dual)
+
+
+@contextmanager
+def blaming_relationships(terms: Sequence[Term]) -> Iterator[None]:
+    """Says what a failed factorisation of a model with these `terms` means."""
+    try:
+        yield
     except np.linalg.LinAlgError:
         names = " or ".join(repr(term.name) for term in terms if term.related)
         raise ValueError(
             f"a relationship matrix must be positive semi-definite, but {names} has large "
             "negative eigenvalues"
         ) from None
-    tolerance = _TOLERANCE if options.space == "iterative" else _TOLERANCE / 10
-    dual = dual_of(records, terms, estimate.shares, records.y, system, tolerance)
-    return Solution(records, equations, options, estimate, unit, system, dual)
 
 
 def _estimate(

@@ -14,7 +14,7 @@ from ...data.joint_records import JointRecords
 from ...runtime import blas
 from ..algebra import SINGLE_FROM
 from ..level_space import crosses
-from ..solution import check_form, projected
+from ..solution import blaming_relationships, check_form, projected
 from .direct import DirectEquations
 from .iterative import IterativeEquations
 from .parameters import Parameters, Prior, are_many
@@ -142,7 +142,7 @@ def solve(
         )
         if given is None and not varied.any():
             given = [np.eye(records.count) * (term is terms[-1]) for term in terms]
-        try:
+        with blaming_relationships(terms):
             if given is None:
                 factors = count_factors(records, y) if are_many(records) else None
                 parameters = Parameters(terms, varied, factors)
@@ -153,12 +153,6 @@ def solve(
                     values = estimate.values
                 given = settled(records, terms, parameters.covariances(values))
             system = equations.at(given)
-        except np.linalg.LinAlgError:
-            names = " or ".join(repr(term.name) for term in terms if term.related)
-            raise ValueError(
-                f"a relationship matrix must be positive semi-definite, but {names} has large "
-                "negative eigenvalues"
-            ) from None
         tolerance = _TOLERANCE if solver.direct else _LARGE_TOLERANCE
         dual = projected(records, covariance(terms, given), system.precondition, y, tolerance)
     return JointSolution(records, terms, given, parameters, estimate, system, dual[:, None])
