@@ -22,6 +22,8 @@ from .terms import Term, covariance, images
 # 47^-1/2 = 0.15 of their standard errors.
 _FIRST_PROBES = 7
 _LAST_PROBES = 47
+# From here on a standard error is under 1% of the variance, and a quarter of that is no loss.
+_MANY_RECORDS, _LAST_PROBES_OF_MANY = 400_000, 15
 # Of log-likelihood: steps of three standard errors and of one. The next would be a tenth as long.
 _FIRST_GAIN = 4.5
 _LAST_GAIN = 0.5
@@ -41,7 +43,8 @@ class IterativeEquations:
         self.records, self.terms, self.seed, self.threads = records, terms, seed, threads
 
     def stages(self, gain: float) -> list[Stage]:
-        first, last = (partial(self._systems, count) for count in (_FIRST_PROBES, _LAST_PROBES))
+        most = _LAST_PROBES if len(self.records) < _MANY_RECORDS else _LAST_PROBES_OF_MANY
+        first, last = (partial(self._systems, count) for count in (_FIRST_PROBES, most))
         if gain >= ROUGH_GAIN:
             return [Stage(first, max(gain, _FIRST_GAIN))]
         return [Stage(first, _FIRST_GAIN), Stage(last, _LAST_GAIN)]
