@@ -139,3 +139,9 @@ def test_merging_fills_unknown_parents_and_refuses_other_ones():
 def test_the_core_refuses_positions_out_of_order(sires):
     with pytest.raises(ValueError, match="expected"):
         _core.Parents(sires, [-1, -1]).inbreeding(2, 1)
+
+
+@pytest.mark.parametrize(("starts", "columns"), [([], []), ([0, 2], [0]), ([0, 1], [1])])
+def test_the_solver_refuses_malformed_matrices(starts, columns):
+    with pytest.raises(ValueError, match="square matrix"):
+        _core.BlockSolver(np.array(starts), np.array(columns), np.ones(len(columns)), 1)

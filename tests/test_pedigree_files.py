@@ -1,11 +1,14 @@
 """Pedigrees as they are kept all give the same individuals and parents, or a clear error."""
 
+import contextlib
 import gzip
 import io
 
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import sparsegs as sg
 
@@ -116,3 +119,13 @@ def test_the_cows_inbreeding(shared):
     inbreeding = sg.read_pedigree(shared / "data/cows_pedigree.csv").inbreeding
     assert (len(inbreeding), np.count_nonzero(inbreeding)) == (6547, 612)
     assert (inbreeding.mean(), inbreeding.max()) == pytest.approx((0.0018207, 0.2578125), abs=1e-7)
+
+
+@settings(max_examples=300)
+@given(st.lists(st.sampled_from([*'ab0,,;\t  \n\n"#.-é\r', "id", "sire", "dam"]), max_size=40))
+def test_any_text_gives_a_pedigree_or_a_clear_error(tmp_path_factory, pieces):
+    with contextlib.suppress(ValueError):
+        pedigree = read(tmp_path_factory.getbasetemp(), "".join(pieces))
+        assert len(set(pedigree.names)) == len(pedigree) > 0
+        assert all(pedigree.names)
+        assert (np.maximum(pedigree.sires, pedigree.dams) < np.arange(len(pedigree))).all()
