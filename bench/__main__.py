@@ -25,6 +25,7 @@ def parse() -> argparse.Namespace:
     add("names", nargs="*", metavar="CASE", help="names or patterns, such as 'grm/*'; default: all")
     add("--skip", action="append", default=[], metavar="CASE", help="leave these out")
     add("--list", action="store_true", help="show the cases and their expected durations")
+    add("--show", action="store_true", help="print the recorded rows, with their targets")
     add("--quick", action="store_true", help="tiny problems, to see that it works; writes nothing")
     add("--no-write", action="store_true", help="only print the rows")
     for name, default, meaning in [
@@ -89,6 +90,10 @@ def main() -> int:
     chosen = select(cases, args.names, args.skip)
     if args.list:
         show(chosen)
+        return 0
+    if args.show:
+        rows = json.loads((ROOT / "bench/results.json").read_text())["cases"]
+        print(*(table.line(c.name, rows[c.name]) for c in chosen if c.name in rows), sep="\n")
         return 0
     peers = args.rscript, args.adelie, args.slemm
     tools = Tools(Path(args.data).absolute(), Path(args.native), *peers)

@@ -7,7 +7,19 @@ from pathlib import Path
 
 from .spec import Case, Figures, Run, Target
 
-_COLUMNS = "case | job | through | time | peak MB | accuracy | fastest peer | ratio | targets"
+_BRIEF_COLUMNS = "case | job | through | time | peak MB | accuracy | fastest peer | ratio"
+SHOWN = {
+    "Across environments": ["joint/wheat", "joint/maize_drops"],
+    "The main jobs": [
+        *("herd/mixed", "herd/gblup", "mixed/mice", "gblup/mice", "sparse/20k", "fixed/f2"),
+        *("single-step/mixed", "pedigree/small", "joint/sommer", "joint/herd", "crosses/command"),
+        *("predict/mixed", "predict/command", "grm/medium", "read/bed", "read/vcf-large"),
+    ],
+    "Scale": [
+        *("scale/sparse-large", "scale/gblup-large", "scale/mixed-large"),
+        *("pedigree/large", "single-step/country", "joint/environments"),
+    ],
+}
 RECORDED = {
     "gblup": "GBLUP",
     "bayesb": "BayesB",
@@ -60,33 +72,40 @@ def status(name: str, row: Figures) -> str:
 
 
 def line(name: str, row: Figures) -> str:
-    cells = [f"`{name}`", row["job"], row["through"]]
+    """The row with its targets; those not met are in bold."""
     if "seconds" not in row:
-        return _line([*cells, _absence(row), *[""] * 5])
+        return _line([f"`{name}`", row["job"], row["through"], _absence(row), *[""] * 5])
+    return _line([*_brief(name, row), "<br>".join(map(_target, row["targets"]))])
+
+
+def markdown(results: Figures) -> str:
+    """The page's part of the results: the traits, the rows of `SHOWN`, and where a peer wins."""
+    rows = results["cases"]
+    versions = ", ".join(f"{name} {version}" for name, version in results["versions"].items())
+    parts = [
+        f"Measured on {results['machine']}. Versions: {versions}.",
+        "## Accuracy on real traits",
+    ]
+    by_traits: dict[tuple[str, ...], dict[str, Figures]] = {}
+    for name, row in rows.items():
+        if "traits" in row and name.endswith("/mixed"):
+            by_traits.setdefault(tuple(row["traits"]), {})[name] = row["traits"]
+    parts += map(_by_trait, by_traits.values())
+    beaten = [name for name, row in rows.items() if row.get("ratio", 1) < 1]
+    for heading, names in (SHOWN | {"Where a peer is faster": beaten}).items():
+        briefs = (_brief(name, rows[name]) for name in names if name in rows)
+        parts += [f"## {heading}", grid(_BRIEF_COLUMNS.split(" | "), briefs)]
+    return "\n\n".join(parts)
+
+
+def _brief(name: str, row: Figures) -> list[str]:
     peer = ratio = ""
     if tool := row.get("fastest peer"):
         its = row["peers"][tool]
         facts = [_time(its["seconds"]), f"{its['megabytes']:,.0f} MB", _accuracy(its)]
         peer, ratio = f"{tool}: {', '.join(filter(None, facts))}", f"{_number(row['ratio'], 3)}x"
-    targets = "<br>".join(map(_target, row["targets"]))
     measured = [_time(row["seconds"]), f"{row['megabytes']:,.0f}", _accuracy(row)]
-    return _line([*cells, *measured, peer, ratio, targets])
-
-
-def markdown(results: Figures) -> str:
-    """The machine, a line for each case, and the details of the traits and the calibrations."""
-    rows = results["cases"]
-    versions = ", ".join(f"{name} {version}" for name, version in results["versions"].items())
-    lines = [f"Measured on {results['machine']}. Versions: {versions}.", ""]
-    lines += [*header(_COLUMNS.split(" | ")), *(line(name, row) for name, row in rows.items())]
-    by_traits: dict[tuple[str, ...], dict[str, Figures]] = {}
-    for name, row in rows.items():
-        if "traits" in row:
-            by_traits.setdefault(tuple(row["traits"]), {})[name] = row["traits"]
-    tables = [_by_trait(models) for models in by_traits.values()]
-    if calibrated := {name: row["variances"] for name, row in rows.items() if "variances" in row}:
-        tables.append(_by_variance(calibrated))
-    return "\n\n".join(["\n".join(lines), *tables])
+    return [f"`{name}`", row["job"], row["through"], *measured, peer, ratio]
 
 
 def _by_trait(models: dict[str, Figures]) -> str:
@@ -98,19 +117,9 @@ def _by_trait(models: dict[str, Figures]) -> str:
         for trait, peers in recorded.items()
     }
     scores["mean"] = [sum(part) / len(part) for part in zip(*scores.values(), strict=True)]
-    names = [*(f"{RECORDED[key]} (recorded)" for key in tools), *(f"`{name}`" for name in models)]
+    names = [*(f"{RECORDED[key]} (recorded)" for key in tools), *["sparsegs"] * len(models)]
     rows = ([trait, *(f"{r:.3f}" for r in row)] for trait, row in scores.items())
     return grid(["trait", *names], rows)
-
-
-def _by_variance(cases: dict[str, Figures]) -> str:
-    terms = sorted({term for variances in cases.values() for term in variances})
-    cell = "{bias:+.1%} ± {error:.1%}, {coverage:.0%}"
-    rows = (
-        [f"`{name}`", *(cell.format_map(own[term]) if term in own else "" for term in terms)]
-        for name, own in cases.items()
-    )
-    return grid(["bias ± its standard error, coverage", *terms], rows)
 
 
 def header(names: list[str]) -> list[str]:

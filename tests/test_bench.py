@@ -1,5 +1,6 @@
 """The benchmark harness keeps its books right. Nothing here depends on a timing."""
 
+import itertools
 import sys
 
 import numpy as np
@@ -73,21 +74,20 @@ def test_a_target_may_have_two_bounds(bounds, met):
     assert (target["met"], target["bound"]) == (met, "≥ {}, ≤ {}".format(*bounds))
 
 
-def test_each_list_of_traits_and_the_variances_get_a_table():
+def test_the_page_has_the_traits_the_main_rows_and_every_row_that_a_peer_wins():
     row = {"job": "job", "through": "Python", "targets": []} | FIGURES["Python"]
     cases = {
-        "a": row | {"traits": {"milk": {"bayesb": 0.1, "r": 0.2}}},
-        "b": row | {"traits": {"rust": {"bayesr": 0.3, "r": 0.4}}},
-        "c": row | {"traits": {"milk": {"bayesb": 0.1, "r": 0.5}}},
-        "d": row | {"variances": {"litter": {"bias": 0.02, "error": 0.01, "coverage": 0.9}}},
+        "a/mixed": row | {"traits": {"milk": {"bayesb": 0.1, "r": 0.2}}},
+        "herd/mixed": row,
+        "lost": row | {"peers": FIGURES, "fastest peer": "fast", "ratio": 0.5},
+        "other": row,
     }
-    lines = table.markdown({"machine": "m", "versions": {}, "cases": cases}).splitlines()
-    assert {
-        "| trait | BayesB (recorded) | `a` | `c` |",
-        "| milk | 0.100 | 0.200 | 0.500 |",
-        "| trait | BayesR (recorded) | `b` |",
-        "| `d` | +2.0% ± 1.0%, 90% |",
-    } <= set(lines)
+    page = table.markdown({"machine": "m", "versions": {}, "cases": cases})
+    assert {"| trait | BayesB (recorded) | sparsegs |", "| milk | 0.100 | 0.200 |"} <= set(
+        page.splitlines()
+    )
+    assert [f"`{name}`" in page for name in ("herd/mixed", "lost", "other")] == [True, True, False]
+    assert {*itertools.chain(*table.SHOWN.values())} <= {each.name for each in all_cases()}
 
 
 def test_calibration_finds_a_biased_variance_and_a_narrow_error():

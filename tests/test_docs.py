@@ -56,3 +56,12 @@ def test_links_lead_somewhere(page):
 def anchors(page):
     headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
     return {re.sub(r"[^\w\- ]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_the_architecture_page_shows_every_module():
+    package, listed, layer = ROOT / "python/sparsegs", set(), ""
+    page = (ROOT / "docs/architecture.md").read_text("utf-8").split("## C++")[0]
+    for folder, modules in re.findall(r"^\|(?: `(\S+)`)? \|.*\| (`.*`) \|$", page, re.MULTILINE):
+        layer = folder or layer
+        listed |= {f"{layer}{name.strip('`')}.py" for name in modules.split()}
+    assert listed == {path.relative_to(package).as_posix() for path in package.rglob("[!_]*.py")}
