@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -121,7 +122,13 @@ class Pedigree:
 
     def find(self, names: Any) -> np.ndarray:
         """The position of each name, or -1 if the pedigree lacks it."""
-        return self._index.get_indexer(pd.Index(as_names(names), dtype=object))
+        names = as_names(names)
+        places = self._index.get_indexer(pd.Index(names, dtype=object))
+        for form in "NFC", "NFD":  # an accent is one character, or two as macOS may write it
+            if missed := [k for k in np.flatnonzero(places < 0) if not names[k].isascii()]:
+                spelled = pd.Index([normalize(form, names[k]) for k in missed], dtype=object)
+                places[missed] = self._index.get_indexer(spelled)
+        return places
 
     def with_founders(self, names: Any) -> "Pedigree":
         """The pedigree with those of the names that it lacks at its end, without parents."""

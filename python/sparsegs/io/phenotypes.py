@@ -11,6 +11,7 @@ import pandas as pd
 
 from ..data.genotypes import Genotypes, require_distinct
 from ..data.markers import examples, text_array
+from ..data.pedigree import Pedigree, as_names
 from ..data.scores import MOST_CLASSES, listed_order, places_in
 from .long_records import widen
 from .output import unescape
@@ -245,13 +246,14 @@ def _id_column(table: Table, known: _Known, traits: list[int]) -> int:
 
 
 def _matching_column(table: Table, known: _Known, key: int, numeric: list[int]) -> int:
-    """``key``, unless it names no genotyped individual and exactly one other column does."""
+    """``key``, unless it names no known individual, or parents, and one other column does."""
     family = _family_column(table, key)
     names = table.cells[:, key]
     prefixed = () if family is None else table.cells[:, family] + "_" + names
     own = max(known.overlap(map(unescape, names)), known.overlap(prefixed))
     headed = word(table.names[key]) in ID_WORDS
-    if own and (headed or not table.has_header or not _all_whole(names)):
+    of_parents = _PARENT_WORD.search(word(table.names[key]))
+    if own and (headed or not table.has_header or not (of_parents or _all_whole(names))):
         return key
     overlaps = {key: own} if own else {}
     for j, heading in enumerate(table.names):
@@ -340,8 +342,7 @@ def match_records(X: Any, identifiers: Any) -> tuple[np.ndarray, JoinReport]:
     """For each record its row in ``X`` (`Genotypes` or a labelled frame), or -1."""
     known, names = _Known(X), text_array(identifiers)
     rows = known.find(names)
-    spare = {_loosely(name): name for name in np.delete(known.samples, rows[rows >= 0])}
-    near = next(((n, spare[_loosely(n)]) for n in names[rows < 0] if _loosely(n) in spare), None)
+    near = _near_miss(names[rows < 0], np.delete(known.samples, rows[rows >= 0]))
     if not (rows >= 0).any():
         raise ValueError(
             f"no identifier is in both files: the records have {examples(pd.unique(names))} and "
@@ -351,6 +352,35 @@ def match_records(X: Any, identifiers: Any) -> tuple[np.ndarray, JoinReport]:
     records, individuals = int(np.sum(rows >= 0)), len(np.unique(rows[rows >= 0]))
     unmatched = len(rows) - records, len(known.samples) - individuals
     return rows, JoinReport(records, individuals, *unmatched, near)
+
+
+def match_with_pedigree(
+    X: Any, pedigree: Pedigree, identifiers: Any
+) -> tuple[np.ndarray, np.ndarray, str]:
+    """For each record its row in ``X`` or -1, and its individual's name; and a note on the join.
+
+    A name is spelled as in the genotypes, or else as in the pedigree.
+    """
+    known, names = _Known(X), as_names(identifiers).copy()
+    rows = known.find(names)
+    names[rows >= 0] = known.samples[rows[rows >= 0]]
+    places, typed = pedigree.find(names), pedigree.find(known.samples)
+    listed, strange = (rows < 0) & (places >= 0), (rows < 0) & (places < 0)
+    names[listed] = pedigree.names[places[listed]]
+    near = None
+    if len(lacking := np.concatenate([names[places < 0], known.samples[typed < 0]])):
+        near = _near_miss(names[strange], known.samples) or _near_miss(lacking, pedigree.names)
+    hint = _near_miss_text(near) if near else ""
+    if strange.all():
+        raise ValueError(
+            f"no identifier of the records is in the pedigree: they have "
+            f"{examples(pd.unique(names))}, and the pedigree has {examples(pedigree.names)}"
+            + (hint or "; --id names another column")
+        )
+    note = f"joined by identifier: {len(names):,} records of {len(pd.unique(names)):,} individuals"
+    if len(lacking := pd.unique(lacking)):
+        note += f"; the pedigree lacks {len(lacking):,}: {examples(lacking)}{hint}"
+    return rows, names, note
 
 
 def join(X: Any, phenotypes: Any) -> tuple[Any, Any, JoinReport]:
@@ -373,6 +403,12 @@ def join(X: Any, phenotypes: Any) -> tuple[Any, Any, JoinReport]:
     X = X[rows[order]] if isinstance(X, Genotypes) else X.iloc[rows[order]]
     index = pd.Index(X.samples if isinstance(X, Genotypes) else X.index, name="id")
     return X, complete.iloc[order].set_axis(index), report
+
+
+def _near_miss(names: np.ndarray, others: np.ndarray) -> tuple[str, str] | None:
+    """One of the `names`, and one of the `others` that is only written differently."""
+    spare = {_loosely(name): name for name in others} if len(names) else {}
+    return next(((n, spare[_loosely(n)]) for n in names if _loosely(n) in spare), None)
 
 
 def _loosely(name: str) -> str:

@@ -162,7 +162,8 @@ class JointModel(Model):
         """The marker-effect model of an `index`, or else of the mean across environments."""
         self.require_markers()
         weights = self._weights(index)
-        shared: dict[str, Any] = self._shared() | {"phenotype_mean_": float(self.means @ weights)}
+        mean = float((self.means + self._offsets()) @ weights)
+        shared: dict[str, Any] = self._shared() | {"phenotype_mean_": mean}
         return EffectsModel(
             **shared,
             base_=float((self.bases - self._offsets()) @ weights),
@@ -171,10 +172,9 @@ class JointModel(Model):
 
     def shareable(self) -> "JointEffectsModel":
         self.require_markers()
-        kept = {
-            name: getattr(self, name) for name in ("traits_", "environments_", "means", "effects")
-        }
-        return JointEffectsModel(**self._shared(), **kept, bases=self.bases - self._offsets())
+        kept = {name: getattr(self, name) for name in ("traits_", "environments_", "effects")}
+        means, bases = self.means + self._offsets(), self.bases - self._offsets()
+        return JointEffectsModel(**self._shared(), **kept, means=means, bases=bases)
 
     def _shared(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in SHARED} | {

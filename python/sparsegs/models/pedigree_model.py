@@ -77,6 +77,16 @@ class WithPedigree(Model):
             notes.append(f"the genotypes rule out {len(table):,} parents, which {fate}: {named}")
         return notes
 
+    def cautions(self) -> dict[str, str]:
+        found, errors = super().cautions(), getattr(self, "heritability_error_", 0.0)
+        if self.parameters.get("variances") is None and np.isnan(errors).all():
+            found.setdefault(
+                "signal",
+                "the pedigree does not relate the recorded individuals enough to tell the additive "
+                "variance, so the heritability is arbitrary: give the variances",
+            )
+        return found
+
     def has_calls(self, X: Any) -> bool:
         """Whether X holds genotypes that the model can use, and not just identifiers."""
         if isinstance(X, list | tuple | np.ndarray | pd.Series | pd.Index) and np.ndim(X) == 1:
@@ -180,6 +190,11 @@ class PedigreeModel(WithPedigree, MixedModel):
 
     def value_offset(self) -> float:
         return self.relatives.offset + self.relatives.typical - self.base_
+
+    def shareable(self) -> Model:
+        """Its mean is that of the genotyped, who may differ from the recorded."""
+        mean = self.intercept + self.value_offset() + self.base_
+        return replace(super().shareable(), phenotype_mean_=mean)
 
     def _has_genetics(self) -> bool:
         return bool(self.relatives.values.any())

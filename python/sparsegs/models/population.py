@@ -61,6 +61,8 @@ class Population:
 
         X, excluded, linkage = _once_each(X), None, None
         assert X.samples is not None
+        if len(X) < 2:
+            raise ValueError("single-step needs two genotyped individuals: fit the pedigree alone")
         if X.ploidy != pedigree.ploidy and not X.ploidy % 2:
             pedigree = replace(pedigree, ploidy=X.ploidy)
         if not flag(options.keep_parents, "keep_parents"):

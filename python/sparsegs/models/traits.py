@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 
 from ..data.design import INTERACTION, column_of
-from ..data.genotypes import require_distinct
 from ..data.markers import examples
 from ..data.outliers import count_stray_zeros
 from ..data.pedigree import Pedigree, as_names
 from ..data.training import Observations
 from ..io.paths import PathLike
-from ..io.phenotypes import match_records, read_phenotypes
+from ..io.phenotypes import match_records, match_with_pedigree, read_phenotypes
 from .hybrids import by_cross
 from .joint_traits import environment_order, joined
 
@@ -76,11 +75,15 @@ def read_records(
         return by_cross(table, parents, key is not None)
     if pedigree is not None:  # it shows better than the genotypes which column identifies
         X = pd.DataFrame(index=pd.Index(pedigree.names, dtype=object))
-    levels = [*columns.levels, *columns.labels, *columns.base_column]
     numbers = [*columns.numbers, *filter(None, [columns.weights])]
+    # A covariate stays a slope where it also marks the base or the periods.
+    covariates = {name.casefold() for name in columns.covariates}
+    labels = [*columns.labels, *columns.base_column]
+    levels = [*columns.levels, *(name for name in labels if name.casefold() not in covariates)]
+    mixed = [*columns.covariates, *(name for name in labels if name not in levels)]
 
     def read(factors: Sequence[str]) -> pd.DataFrame:
-        roles: dict[str, Any] = {"covariates": columns.covariates, "numbers": numbers}
+        roles: dict[str, Any] = {"covariates": mixed, "numbers": numbers}
         roles["order"] = columns.order
         return read_phenotypes(
             path, columns.traits, factors=factors, genotypes=X, **roles, **reading
@@ -113,9 +116,9 @@ def traits_of(
         log(str(report))
     else:  # the genotyped need no records of their own
         X = pd.DataFrame() if X is None else X
-        listed = X.index if hasattr(X, "index") else pd.Index(X.samples, dtype=object)
-        require_distinct(listed, "genotypes")
-        rows = listed.get_indexer(table.index.astype(object))
+        rows, spelled, note = match_with_pedigree(X, pedigree, table.index)
+        table = table.set_axis(pd.Index(spelled, dtype=object))
+        log(note)
     order = np.argsort(np.where(rows < 0, len(X), rows), kind="stable")
     order = order if with_ungenotyped else order[: np.sum(rows >= 0)]
     table, rows = _named(table, columns).iloc[order], rows[order]
@@ -166,9 +169,7 @@ def traits_of(
             kept[random] if random else None,
             environments,
         )
-        texts = {
-            label: kept[heading[label]].astype(str).to_numpy(object) for label in columns.labels
-        }
+        texts = {label: as_names(kept[heading[label]].astype(object)) for label in columns.labels}
         traits.append(Trait(name, observations, texts, base))
         occasions.append(complete)
     if not columns.joint:
