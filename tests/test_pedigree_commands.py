@@ -90,3 +90,27 @@ def test_mistakes_are_named(flock, options, message):
     pd.DataFrame({"id": ["x"], "sire": "y", "dam": "z"}).to_csv("other.csv", index=False)
     with pytest.raises(ValueError, match=message):
         run(f"fit {FIT} {options}")
+
+
+@pytest.mark.parametrize("traits", ["y", "y,generation --joint"])
+@pytest.mark.parametrize("genotypes", ["young.bed", ""])
+def test_new_animals_without_genotypes_get_their_covariates(flock, traits, genotypes):
+    fit = f"fit all.bed records.csv --trait {traits} --covariates age --model gblup --out m"
+    flock.records.assign(age=flock.records["y"].rank()).to_csv("records.csv", index=False)
+    run(f"{fit} --pedigree pedigree.csv")
+    sire, dam = flock.records["id"][:2]
+    calves = pd.DataFrame({"id": ["a", "b", "unlisted"], "sire": sire, "dam": dam})
+    calves.to_csv("new.csv", index=False)
+    ages = pd.Series(5.0, ["b", *flock.young.samples, "a"], name="age").rename_axis("id")
+    ages.mask(ages.index == "b", 105).to_csv("ages.csv")
+    table = run(f"predict m {genotypes} --pedigree new.csv --covariates ages.csv --out p", "p")
+    assert set(table.index) - set(flock.young.samples) == {"a", "b"}
+    slope = sg.load_model("m").fixed_part({"age": [0.0, 1.0]}, 2).reshape(2, -1)[:, 0] @ [-1, 1]
+    assert table.iloc[:, 0]["b"] - table.iloc[:, 0]["a"] == pytest.approx(100 * slope, rel=1e-4)
+
+
+def test_variances_do_not_pass_between_scores_and_liabilities(flock):
+    flock.records.assign(y=flock.records["y"].rank() // 50).to_csv("records.csv", index=False)
+    run(f"fit {FIT} --pedigree pedigree.csv")
+    with pytest.raises(ValueError, match="not those of a measurement"):
+        run(f"fit {FIT}2 --pedigree pedigree.csv --categorical --variances-from m")

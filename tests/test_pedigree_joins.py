@@ -81,3 +81,11 @@ def test_a_covariate_that_marks_the_base_stays_a_slope(flock, tmp_path):
     plain = fit(flock, tmp_path / "r", covariates="generation")
     based = fit(flock, tmp_path / "r", covariates="generation", base="Generation=1")
     pd.testing.assert_frame_equal(based.fixed_effects(), plain.fixed_effects())
+
+
+@pytest.mark.parametrize("options", [{}, {"trait": "y,generation", "joint": True}])
+def test_new_animals_may_come_in_a_frame(flock, options):
+    model, (sire, dam) = fit(flock, **options), flock.records["id"][:2]
+    table = model.values(pedigree=pd.DataFrame({"id": ["calf"], "sire": sire, "dam": dam}))
+    merit = table.set_index("id").iloc[:, 1]
+    assert merit["calf"] == pytest.approx(merit[[sire, dam]].mean())

@@ -111,9 +111,9 @@ def load_traits(
 
 
 def load_covariates(
-    args: Namespace, path: str, samples: np.ndarray, numbers: Sequence[str], factors: Sequence[str]
+    args: Namespace, samples: np.ndarray, needed: int, numbers: list[str], factors: list[str]
 ) -> pd.DataFrame:
-    """The candidates' covariates, a row for each of ``samples``."""
+    """The table of --covariates, in the order of ``samples``. The first `needed` must be in it."""
     import numpy as np
     import pandas as pd
 
@@ -122,7 +122,7 @@ def load_covariates(
     from ..io.phenotypes import match_records
     from ..models.traits import Columns
 
-    candidates = pd.DataFrame(index=samples)
+    path, candidates = args.covariates, pd.DataFrame(index=samples)
     columns = Columns((), factors=factors, numbers=numbers, parents=args.parents)
     table = read_table(args, path, candidates, columns)
     headings = table.attrs["headings"]
@@ -131,9 +131,11 @@ def load_covariates(
     table = table[rows >= 0].assign(**{"": rows[rows >= 0]}).drop_duplicates().sort_values("")
     rows = table.pop("").to_numpy()
     require_distinct(samples[rows], f"covariates of {path}, with different values")
-    if len(lacking := np.delete(samples, rows)):
+    if len(lacking := np.delete(samples[:needed], rows[rows < needed])):
         raise ValueError(f"{path} has no row for {len(lacking):,} candidates: {examples(lacking)}")
-    return table.set_axis(samples)
+    if len(lacking := np.delete(samples, rows)):
+        say(f"left out {len(lacking):,} of the pedigree, which {path} lacks: {examples(lacking)}")
+    return table.set_axis(samples[rows])
 
 
 def read_table(

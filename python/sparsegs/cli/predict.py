@@ -44,17 +44,21 @@ def run(args: argparse.Namespace) -> None:
         model.linkage = None
     with threadpool_limits(args.threads):
         if args.pedigree and not hasattr(model, "pedigree_"):
-            raise ValueError(f"--pedigree was given, but {args.model} was fitted without one")
+            raise ValueError(f"--pedigree was given, but {args.model} holds no pedigree")
         pedigree = genotypes.load_pedigree(args)
+        new = _new_animals(model, pedigree) if pedigree else ()
         named = pedigree and not args.genotypes
         X = pedigree.names if named else candidates_for(model, args, bool(args.parents))
         crosses = hybrids.listed_crosses(args)
+        covariates = _covariates(model, X if crosses is None else crosses, new, args)
+        if named and covariates is not None:
+            X = covariates.index.to_numpy()
         values = partial(model.values, X)
         if crosses is not None:
             pairs = crosses["first"], crosses["second"]
             values = partial(predict_hybrids, model, X, *pairs, names=crosses.index)
         table = values(
-            _covariates(model, X if crosses is None else crosses, args),
+            covariates,
             reliability=not args.no_reliability,
             lower_is_better=args.lower_is_better,
             pedigree=pedigree,
@@ -105,7 +109,18 @@ def candidates_for(model: Any, args: argparse.Namespace, parents: bool) -> Any:
     return done
 
 
-def _covariates(model: Any, X: Any, args: argparse.Namespace) -> Any:
+def _new_animals(model: Any, pedigree: Any) -> Any:
+    """The names in the `pedigree` that the model lacks."""
+    new = pedigree.names[model.pedigree_.find(pedigree.names) < 0]
+    say(f"{len(new):,} of the pedigree are new; the others keep the parents of the fit")
+    return new
+
+
+def _covariates(model: Any, X: Any, new: Any, args: argparse.Namespace) -> Any:
+    """The candidates' covariates. The genotyped need a row, and `new` animals may have one."""
+    import numpy as np
+    import pandas as pd
+
     from ..data.arrays import sample_names
 
     covariates = model.fixed.covariates
@@ -117,6 +132,8 @@ def _covariates(model: Any, X: Any, args: argparse.Namespace) -> Any:
         return None
     numbers = [c.name for c in covariates if c.levels is None]
     factors = [c.name for c in covariates if c.levels is not None]
-    samples = sample_names(X) if args.genotypes else X
-    assert samples is not None
-    return data.load_covariates(args, args.covariates, samples, numbers, factors)
+    if not args.genotypes:
+        return data.load_covariates(args, X, 0, numbers, factors)
+    samples = np.asarray(sample_names(X), object)
+    everybody = np.concatenate([samples, np.asarray(new, object)[~pd.Index(new).isin(samples)]])
+    return data.load_covariates(args, everybody, len(samples), numbers, factors)

@@ -48,8 +48,11 @@ def configured(options: Options, settings: Mapping[str, Any]) -> tuple[Options, 
         if parameter not in own:
             unused.add(name)
         else:
-            changes[parameter] = _variances_of(value) if name == "variances_from" else value
-    return replace(options, **changes), unused  # type: ignore[type-var]
+            changes[parameter] = value
+    chosen: Any = replace(options, **changes)  # type: ignore[type-var]
+    if "variances_from" in set(settings) - unused:
+        chosen.variances = _variances_of(settings["variances_from"], chosen.is_categorical())
+    return chosen, unused
 
 
 def for_relationships(options: Options) -> Options:
@@ -61,12 +64,17 @@ def for_relationships(options: Options) -> Options:
     return configured(options, {"kernels": "precomputed"})[0]
 
 
-def _variances_of(source: Any) -> Any:
-    """The variances of a fitted model, or of one in a file."""
+def _variances_of(source: Any, categorical: bool) -> Any:
+    """The variances of a fitted model, or of one in a file, for a fit on the same scale."""
     model = getattr(source, "model_", source)
     model = model if hasattr(model, "kind") else read_model(source)
     if isinstance(model, JointVarianceModel):
         return model.variances
     if not isinstance(model, MixedModel):
         raise ValueError(f"{source} has no variances: it is no fitted GBLUP or MixedSparseNet")
+    if categorical != (model.classes is not None):
+        raise ValueError(
+            "the variances of a liability are not those of a measurement: give --categorical to "
+            "both the earlier fit and this one, or to neither"
+        )
     return model.background.given_variances()

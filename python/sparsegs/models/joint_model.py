@@ -15,6 +15,7 @@ from ..sparse.effects import linear_values
 from .index import INDEX, index_weights
 from .marker_effects import SHARED, EffectsModel
 from .model import Model
+from .pedigree_model import as_pedigree
 from .ranks import with_ranks
 
 
@@ -73,7 +74,7 @@ class JointModel(Model):
         reliability: bool = True,
         lower_is_better: bool = False,
         ungenotyped: bool = False,
-        pedigree: Pedigree | None = None,
+        pedigree: Any = None,
         index: Any = None,
         rank_by: str | None = None,
     ) -> pd.DataFrame:
@@ -92,6 +93,7 @@ class JointModel(Model):
                 raise ValueError(f"a trait is named {INDEX!r}, as the index's columns would be")
             targets = {f"_{INDEX}": index_weights(index, self.traits_)} | targets
         weights = np.column_stack([*targets.values()])
+        pedigree = as_pedigree(pedigree)
         model, X = self._knowing(pedigree), self._ready(X)
         found = model._listed(
             X, weights if reliability else None, covariates, ungenotyped, pedigree

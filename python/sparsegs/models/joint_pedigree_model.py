@@ -12,7 +12,7 @@ from ..mixed.joint.relatives import JointRelatives
 from .joint_mixed_model import JointMixedModel
 from .joint_model import TraitValues
 from .joint_summary import describe_joint
-from .pedigree_model import WithPedigree
+from .pedigree_model import WithPedigree, split_covariates
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -71,14 +71,20 @@ class JointPedigreeModel(WithPedigree, JointMixedModel):
     def _listed(
         self, X: Any, targets: Floats | None, covariates: Any, others: bool, pedigree: Any
     ) -> TraitValues:
-        found = self._candidate_values(
-            pedigree.names if X is None and pedigree else X, targets, covariates
-        )
         if not (isinstance(X, Candidates) and (others or pedigree)):
-            return found
+            names = pedigree.names if X is None and pedigree else X
+            return self._candidate_values(names, targets, covariates)
+        own, further = split_covariates(covariates, X) if pedigree else (covariates, None)
+        found = self._candidate_values(X, targets, own)
         wanted = np.arange(len(self.pedigree_) + 1) >= (0 if others else len(self.relatives.fitted))
         wanted[self.pedigree_.find(found.ids)] = False
-        return found.followed_by(self._others(targets, found).take(np.flatnonzero(wanted[:-1])))
+        rest = self._others(targets, found).take(np.flatnonzero(wanted[:-1]))
+        if further is not None:
+            rest = rest.take(np.flatnonzero(pd.Index(rest.ids).isin(further.index)))
+            if len(rest.ids):
+                fixed = self.fixed_part(further.loc[rest.ids], len(rest.ids))
+                rest = replace(rest, predictions=rest.predictions + fixed)
+        return found.followed_by(rest)
 
     def _completed(self, table: pd.DataFrame) -> pd.DataFrame:
         return table.assign(inbreeding=self.inbreeding(table["id"]))

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from ..data.arrays import Floats, sample_names
+from ..data.arrays import Candidates, Floats, sample_names
 from ..data.markers import examples
 from ..data.pedigree import Pedigree, as_names
 from ..data.training import Observations
@@ -16,6 +16,22 @@ from .model import Model
 
 _NAMED = 20
 _COLUMNS = ["id", "prediction", "breeding_value", "reliability"]
+
+
+def as_pedigree(source: Any) -> Pedigree | None:
+    """A `Pedigree` or None as it is, or else the pedigree in a file or a frame."""
+    from ..io.pedigree import read_pedigree
+
+    return source if isinstance(source, Pedigree | None) else read_pedigree(source)
+
+
+def split_covariates(covariates: Any, X: Candidates) -> tuple[Any, pd.DataFrame | None]:
+    """The covariates of the genotyped X, and the further rows of a frame, which name others."""
+    if covariates is None:
+        return None, None
+    if not isinstance(covariates, pd.DataFrame):
+        return covariates, pd.DataFrame()
+    return covariates.iloc[: len(X.X)], covariates.iloc[len(X.X) :]
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -89,6 +105,8 @@ class WithPedigree(Model):
 
     def has_calls(self, X: Any) -> bool:
         """Whether X holds genotypes that the model can use, and not just identifiers."""
+        if isinstance(X, str):
+            raise ValueError(f"expected genotypes or a list of identifiers, got the text {X!r:.60}")
         if isinstance(X, list | tuple | np.ndarray | pd.Series | pd.Index) and np.ndim(X) == 1:
             return False
         if not self.n_features_in_:

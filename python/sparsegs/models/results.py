@@ -9,13 +9,12 @@ import pandas as pd
 
 from ..data.arrays import Candidates
 from ..data.hybrids import Hybrids
-from ..data.pedigree import Pedigree
 from ..io.output import write_table
 from .inputs import model_arguments
 from .mixed_model import MixedModel
 from .model import Model
 from .options import Options
-from .pedigree_model import PedigreeModel
+from .pedigree_model import PedigreeModel, as_pedigree, split_covariates
 from .ranks import with_ranks
 
 RESULTS = {
@@ -39,7 +38,7 @@ def value_table(
     reliability: bool = True,
     lower_is_better: bool = False,
     ungenotyped: bool = False,
-    pedigree: Pedigree | None = None,
+    pedigree: Any = None,
     index: Any = None,
     rank_by: str | None = None,
 ) -> pd.DataFrame:
@@ -47,13 +46,14 @@ def value_table(
 
     An individual whose calls leave too much unknown has no rank. With `ungenotyped`, all other
     individuals that the model knows follow. So do those that only the `pedigree` has, which get
-    their values from their parents. Without X, the rows are the pedigree's, or else the model's.
+    their values from their parents; with `covariates`, those that have a row there after the rows
+    of X. Without X, the rows are the pedigree's, or else the model's.
     The ranks follow the column `rank_by`, or the breeding value. An `index` needs a joint model.
     """
     if index is not None:
         raise ValueError("an index needs a model that was fitted with --joint or --environment")
     known = getattr(model, "pedigree_", None)
-    if pedigree is not None:
+    if (pedigree := as_pedigree(pedigree)) is not None:
         if not isinstance(model, PedigreeModel):
             raise ValueError("a pedigree was given, but the model was fitted without one")
         model = model.with_pedigree(pedigree)
@@ -68,10 +68,15 @@ def value_table(
     else:
         arguments = model_arguments(model.kind, X)
         X = arguments["X"] = model.candidates(arguments["X"])
-        table = _candidates_table(model, arguments, covariates, reliability or bool(classes))
+        own, further = split_covariates(covariates, X) if pedigree else (covariates, None)
+        table = _candidates_table(model, arguments, own, reliability or bool(classes))
         if (ungenotyped or pedigree) and (others := model.others(table)) is not None:
             if known is not None and not ungenotyped:
                 others = others[known.find(others["id"]) < 0]
+            if further is not None:
+                others = others[others["id"].isin(further.index)].copy()
+                if len(others):
+                    others["prediction"] += model.fixed_part(further.loc[others["id"]], len(others))
             table = pd.concat([table, others[table.columns]], ignore_index=True)
     if isinstance(model, MixedModel) and classes is not None:
         table = classes.with_probabilities(table, model.heritability_, covariates is not None)
