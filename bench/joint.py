@@ -1,6 +1,7 @@
 """The rows for joint models: their accuracy in sparse testing, their peers, and their scale."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,9 @@ _YIELDS = {"wheat": "yield", "maize_drops": "grain_yield"}
 
 def joint() -> Iterator[Case]:
     for name, least in ("wheat", 0.645), ("maize_drops", 0.74):
-        run = Run("Python", "joint:sparse_testing", None, 30, {"name": name}, needs=("data",))
+        run = Run(
+            "Python", "joint:sparse_testing", None, 30, {"name": name}, needs=("data",), threads=1
+        )
         targets = figure("r", least), figure("least lead over separate fits", -0.01)
         yield Case(f"joint/{name}", f"MixedSparseNet, sparse testing of {name}", run, (), targets)
 
@@ -39,11 +42,13 @@ def joint() -> Iterator[Case]:
     yield Case("joint/herd", "GBLUP of four traits, with two factors", run, (peer,), tuple(against))
 
     for model in "gblup", "mixed":
-        run = Run("Python", "joint:uncorrelated", SMALL_HERD, 60, {"model": model})
+        run = Run("Python", "joint:uncorrelated", SMALL_HERD, 60, {"model": model}, threads=1)
         title = f"four uncorrelated traits, jointly and alone, {model}"
         yield Case(f"joint/uncorrelated-{model}", title, run, (), (figure("loss", most=0.005),))
 
-    few, many = (Run("Python", "joint:trials", None, n, {"environments": n}) for n in (10, 100))
+    few, many = (
+        Run("Python", "joint:trials", None, n, {"environments": n}, threads=1) for n in (10, 100)
+    )
     bounds = figure("megabytes", most=4000), ratio("seconds", few, "ten environments", 13)
     yield Case(
         "joint/environments", "5,000 lines, 100 environments of 1,000 plots", many, (), bounds
@@ -63,9 +68,15 @@ def _largest_gap(own: Figures, its: Figures) -> float:
 
 def sparse_testing(task: Task, name: str) -> Figures:
     """The mean correlation within environments and `cv2` folds."""
+    scores, figures = timed(replace(task, quick=True), lambda: _sparse_testing(task, name))
+    return figures | scores
+
+
+def _sparse_testing(task: Task, name: str) -> Figures:
     geno, trait = sg.read_genotypes(task.data / f"{name}.bed"), _YIELDS[name]
     table = pd.read_csv(task.data / f"{name}_records.csv", dtype={"id": str})
     table = table[table["id"].isin(geno.samples[: 30 if task.quick else None])]
+    table = table[table["env"].isin(table["env"].unique()[: 2 if task.quick else None])]
     rows = []
     for fold in range(1, 2 if task.quick else 6):
         training, test = table[table["cv2"] != fold], table[table["cv2"] == fold]
@@ -163,6 +174,11 @@ def score_effects(task: Task) -> Figures:
 
 def uncorrelated(task: Task, model: str) -> Figures:
     """The mean loss of accuracy, over the traits and three draws of their loci."""
+    scores, figures = timed(replace(task, quick=True), lambda: _losses(task, model))
+    return figures | scores
+
+
+def _losses(task: Task, model: str) -> Figures:
     train, test, losses = inputs(task.problem), inputs(task.problem, "test"), []
     options: Any = {"trait": TRAITS, "model": model, "factors": "hys,sex"}
     for seed in range(1 if task.quick else 3):
