@@ -264,3 +264,17 @@ def test_any_design_gives_finite_values(seed):
     values = sg.evaluate(table, geno, missing="none", **options).values(geno, ungenotyped=True)
     assert np.isfinite(values.drop(columns="id")).all(axis=None)
     assert values.filter(like="reliability").stack().between(0, 1).all()
+
+
+def test_correlations_that_chance_explains_are_shrunk_for_the_values():
+    geno, truth, rng = population(15, 200, genetic=0.5 * np.eye(3))
+    table = pd.DataFrame(truth + rng.normal(size=truth.shape), geno.samples, TRAITS)
+    model = fit_traits(table, geno)
+    between = "term == 'additive' and trait != other_trait"
+    plain, used = (
+        t.query(between)["share"].abs() for t in (model.components(), model.variance_components_)
+    )
+    assert used.sum() < 0.7 * plain.sum()
+    assert "weak or uncertain" in model.summary()
+    again = fit_traits(table, geno, variances_from=model)
+    assert_allclose(again.predict(geno), model.predict(geno), atol=1e-3)

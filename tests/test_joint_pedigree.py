@@ -62,6 +62,7 @@ def test_values_and_reliabilities_are_those_of_the_dense_model(flock, genotyped)
     score, covariance = dense.score_and_errors()
     assert abs(score @ exact.components()["value"]) < 0.1
     assert_allclose(exact.components()["error"], np.sqrt(covariance.diagonal()), rtol=0.05)
+    dense = Dense(long_form(flock[0]), dense.G, exact.variance_components_)
     for model, tolerance in (exact, 0.005), (large, 0.05):
         table = model.values(geno if genotyped else None, ungenotyped=True, index=INDEX)
         table = table.set_index("id").loc[pedigree.names]

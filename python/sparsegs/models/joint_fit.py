@@ -8,6 +8,7 @@ import numpy as np
 from ..data.design import FixedEffects
 from ..data.joint_records import JointRecords
 from ..data.training import TrainingSet
+from ..mixed.background import ADDITIVE
 from ..mixed.fitting import BackgroundOptions
 from ..mixed.joint.fitting import JointEffects, fit_joint_background
 from ..mixed.joint.reduction import reductions
@@ -63,7 +64,8 @@ def joint_settings(options: Any) -> tuple[BackgroundOptions, GivenJointVariances
     settings = plain.background_options()
     if given is not None and not options.takes_matrices():
         wanted = np.ravel(settings.kernels).tolist()
-        if options.pedigree is not None or not set(wanted) <= set(given.whole.names):
+        wanted = [ADDITIVE] if options.pedigree is not None else wanted
+        if not set(wanted) <= set(given.whole.names):
             given = GivenJointVariances(given.additive, given.additive)
         named = [name for name in given.whole.names if name in KERNELS]
         if options.kernels == type(options).kernels and named and options.pedigree is None:

@@ -11,7 +11,7 @@ import pandas as pd
 from ..data.arrays import Candidates, Floats, Indices
 from ..mixed.given import MatrixPredictor
 from ..mixed.joint.background import JointBackground
-from ..mixed.joint.variances import GivenJointVariances
+from ..mixed.joint.variances import GivenJointVariances, JointVariances
 from ..mixed.reml import SHORT_STOPS
 from ..runtime import blas
 from ..sparse.gains import Gain
@@ -72,11 +72,11 @@ class JointVarianceModel(JointModel):
 
     def components(self) -> pd.DataFrame:
         """The variances and covariances, as ``sparsegs fit --components`` writes them."""
-        return (self.variances.additive if self.curved else self.variances.whole).table()
+        return self._reported_variances().table()
 
     def correlations(self, term: str | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
         """A term's correlations and their standard errors; by default the additive genetic ones."""
-        variances = self.variances.additive if self.curved else self.variances.whole
+        variances = self._reported_variances()
         if term is None:
             variances, term = self.variances.additive, self.variances.additive.names[0]
         return variances.correlations(term)
@@ -104,6 +104,10 @@ class JointVarianceModel(JointModel):
 
     def holds_individuals(self) -> bool:
         return True
+
+    def _reported_variances(self) -> JointVariances:
+        whole, additive = self.variances.whole, self.variances.additive
+        return additive if self.curved or whole.names == additive.names else whole
 
     def _record_counts(self) -> Any:
         return self.counts

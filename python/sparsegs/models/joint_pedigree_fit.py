@@ -84,7 +84,8 @@ def fit_joint_with_pedigree(options: Any, X: Any, observations: Observations) ->
         solver = problem.solver = replace(solver, direct=False)
     recorded = Recorded(kinship, places, settings.threads)
     structures: dict[str, Any] = {ADDITIVE: recorded.held() if solver.direct else recorded}
-    whole, variances = problem.solve(structures, {}, given.additive if given else None, solver)
+    whole, additive = problem.solve(structures, {}, given.additive if given else None, solver)
+    whole, variances = problem.shrunk(structures, {}, additive) or (whole, additive)
     fit = JointPedigreeFit(kinship, places, whole, solver)
     if typed is None:
         with solver.blas_threads(whole.records):
@@ -115,7 +116,7 @@ def fit_joint_with_pedigree(options: Any, X: Any, observations: Observations) ->
                 reference=markers.reference,
             ),
         }
-    both, means = GivenJointVariances(variances, variances), line_mean_heritabilities(whole, units)
+    both, means = GivenJointVariances(variances, additive), line_mean_heritabilities(whole, units)
     state |= joint_fields(training, problem.effects(whole, found.environment, both, means, True))
     state["n_ungenotyped_"] = int(np.sum(~kinship.genotyped[places][whole.records.individuals]))
     return JointPedigreeModel(

@@ -33,6 +33,9 @@ def describe_joint(model: Any, kind: str) -> list[str]:
         )
     if count > 1 and model.heritable_:
         lines += _correlations("Genetic correlations", *model.correlations())
+    additive = model.variances.additive
+    if whole.names == additive.names and not np.array_equal(whole.values, additive.values):
+        lines.append("These are weak or uncertain, so the values use smaller ones.")
     if count > 1 and not model.environments_:
         lines += _correlations("Residual correlations", *model.correlations(RESIDUAL))
     if blends := [gain.sparse.weights for gain in model.gains if gain.sparse]:

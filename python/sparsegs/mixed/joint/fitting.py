@@ -6,6 +6,7 @@ from functools import partial
 from typing import TypeAlias
 
 import numpy as np
+from scipy.special import chdtrc
 
 from ...data.design import Design, FixedEffects
 from ...data.joint_records import JointRecords, rows_by_trait
@@ -33,9 +34,10 @@ from .variances import GivenJointVariances, JointVariances
 _SIMPLICITY = 3.0
 # Many environments are each too small for plain REML, which would leave some without a residual.
 _MANY_TRAITS_PRIOR = Prior(_SIMPLICITY, environment=0.5)
-_LEAST_CORRELATION = 0.1  # the root mean square that the blend expects of genetic ones, at least
+_LEAST_CORRELATION = 0.1  # the root mean square that is expected of genetic ones, at least
 # Without so many records of genotyped individuals in each trait, all records give the variances.
 _LEAST_CORE, _LEAST_CORE_SHARE = 100, 0.05
+_CHANCE, _WEAK_CORRELATION = 0.05, 0.2
 _REGRESSION_TOLERANCE = 3e-3
 _UNGENOTYPED = "ungenotyped"
 
@@ -124,6 +126,30 @@ class JointProblem:
         terms = joint_terms(records, structures, self._permanent)
         return solve(records, terms, solver, covariances), variances
 
+    def shrunk(
+        self, structures: dict[str, Structure], sizes: dict[str, float], additive: JointVariances
+    ) -> tuple[JointSolution, JointVariances] | None:
+        """The `additive` model again, if its genetic correlations are weak or may be chance.
+
+        They are then drawn toward 0, so that unrelated traits do not pass each other noise.
+        """
+        if self.given is not None:
+            whole = self.given.whole
+            if whole.names != additive.names or np.array_equal(
+                whole.values, self.given.additive.values
+            ):
+                return None
+            return self.solve(structures, sizes, whole, self.solver)
+        values, errors = _genetic_correlations(additive)
+        if not (structures and len(values)):
+            return None
+        strength = _SIMPLICITY + _independence(additive)
+        by_chance = chdtrc(len(values), np.sum((values / errors) ** 2)) > _CHANCE
+        if not by_chance and strength < 0.5 / _WEAK_CORRELATION**2:
+            return None
+        prior = replace(self.solver.prior, independence=strength)
+        return self.solve(structures, sizes, None, replace(self.solver, prior=prior), additive)
+
     def effects(
         self,
         whole: JointSolution,
@@ -188,6 +214,8 @@ def fit_joint_background(
         with stage("all kernels"):
             arguments = given.whole if given else None, solver, additive
             whole, variances = problem.solve(structures(wanted), sizes, *arguments)
+    else:
+        whole, variances = problem.shrunk(additive_structures, sizes, additive) or (whole, additive)
 
     environment = whole
     if fit_further and (further := fit_further(whole, units)).any():
@@ -264,16 +292,23 @@ def _repeats(records: JointRecords) -> bool:
     return rows - records.levels >= LEAST_REPEATS and not shown
 
 
+def _genetic_correlations(additive: JointVariances) -> tuple[np.ndarray, np.ndarray]:
+    """Those between traits that have standard errors, and the errors. Environments give none."""
+    pairs = np.triu_indices(len(additive.traits), 1)
+    values, errors = additive.shares[0][pairs], additive.share_errors[0][pairs]
+    known = (errors > 0) & additive.correlated[-1]
+    return values[known], errors[known]
+
+
 def _independence(additive: JointVariances) -> float:
     """The prior's further strength, where traits' genetic correlations may be mostly noise.
 
     The prior's variance is then the part of their mean square that their errors leave.
     """
-    pairs = np.triu_indices(len(additive.traits), 1)
-    values, errors = additive.shares[0][pairs], additive.share_errors[0][pairs]
-    if not (additive.correlated[-1] and (known := errors > 0).any()):
+    values, errors = _genetic_correlations(additive)
+    if not len(values):
         return 0.0
-    squares = np.average((values**2 - errors**2)[known], weights=errors[known] ** -2)
+    squares = np.average(values**2 - errors**2, weights=errors**-2)
     return float(max(0.5 / max(squares, _LEAST_CORRELATION**2) - _SIMPLICITY, 0))
 
 

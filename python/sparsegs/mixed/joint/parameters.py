@@ -26,6 +26,7 @@ _FEWER_FACTORS = 2
 _COMMON_START = 0.8  # of the leading eigenvalues
 # A term with much less of a trait's variance than this has little for the prior to simplify.
 _SMALL_VARIANCE = 0.02
+_SMALLER_VARIANCE = 0.004  # for independence, which traits of low heritability need the most
 
 
 def are_many(records: JointRecords) -> bool:
@@ -173,15 +174,18 @@ class Parameters:
         slopes = [prior.environment * np.diag(rate) for rate in rates]
         shares = np.hstack([r[:, None] * change for r, change in zip(rates, changes, strict=True)])
         curvature = prior.environment * shares.T @ shares
-        for k, span in enumerate(self.spans) if prior.simplicity else ():
-            logarithm, slope, block = self._simplicity(self.forms[k], values[span])
+        small = _SMALLER_VARIANCE if prior.independence else _SMALL_VARIANCE
+        for k, span in enumerate(self.spans) if prior.simplicity or prior.independence else ():
+            logarithm, slope, block = self._simplicity(self.forms[k], values[span], small)
             strength = prior.simplicity + prior.independence * self.terms[k].related
             value += strength * logarithm
             slopes[k] += strength * slope
             curvature[span, span] += strength * positive_part(block)
         return float(value), slopes, curvature
 
-    def _simplicity(self, form: Form, values: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+    def _simplicity(
+        self, form: Form, values: np.ndarray, small: float
+    ) -> tuple[float, np.ndarray, np.ndarray]:
         """The logarithm of a covariance's determinant over its simple form's, and its derivatives.
 
         The simple form has one eigenvalue in each of some subspaces: the covariance's mean there.
@@ -192,7 +196,7 @@ class Parameters:
         else:
             mean = np.outer(varied, varied) / count
             subspaces = [mean, np.diag(varied) - mean]
-        matrix = form.covariance(values) + np.diag(np.where(varied, _SMALL_VARIANCE, 1))
+        matrix = form.covariance(values) + np.diag(np.where(varied, small, 1))
         inverse = np.linalg.inv(matrix)
         logarithm, slope = np.linalg.slogdet(matrix)[1], inverse.copy()
         block = form.squares(values, inverse)
