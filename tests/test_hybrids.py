@@ -178,3 +178,13 @@ def test_the_commands_equal_a_fit_on_the_hybrids_own_genotypes(
     assert "1 parents have no genotypes: 'unknown'" in log
     assert "1 rows that lack a parent" in log
     assert main(["predict", "m", "lines.bed", "--parents", "a,b", "--out", "p.csv"]) == 1
+
+
+def test_a_cross_may_be_listed_for_each_of_its_plots(trial):
+    lines, table, _ = trial
+    plots = table.iloc[[0, 1, 0]]
+    X = sg.hybrids(lines, plots["female"], plots["male"])
+    assert X.samples[0] == X.samples[2] != X.samples[1]
+    assert_allclose(np.asarray(X)[0], np.asarray(X)[2])
+    with pytest.raises(ValueError, match="different parents"):
+        sg.hybrids(lines, plots["female"], plots["male"], ["a", "a", "b"])

@@ -9,6 +9,7 @@ import sparsegs as sg
 from joint_reference import herd, trial
 from sparsegs.cli import dispatch
 from sparsegs.data.training import Observations
+from sparsegs.models.index import index_weights
 from sparsegs.plots.correlations import plot_correlations
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -156,3 +157,8 @@ def test_the_picture_shows_the_components():
     assert [text.removeprefix("h² ") for text in texts] == [
         f"{row.share:.2f}\n({row.share_error:.2f})" for row in rows.itertuples()
     ]
+
+
+def test_an_index_may_name_a_site_with_a_comma():
+    weights = index_weights("Ames, IA=2, Lincoln, NE=-1", ["Lincoln, NE", "Urbana", "Ames, IA"])
+    assert weights.tolist() == [-1, 0, 2]

@@ -34,7 +34,7 @@ def test_a_few_misspelled_records_are_named(flock):
     names = flock.records["id"].to_numpy(object, copy=True)
     names[:3] = names[:3] + ".0"
     notes = "\n".join(fit(flock, flock.records.assign(id=names)).notes_)
-    assert f"the pedigree lacks 3: {names[0]!r}" in notes
+    assert f"the pedigree lacks {names[0]!r}" in notes
     assert "compared as text" in notes
 
 

@@ -3,11 +3,12 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .. import _core
 from ..runtime.resources import require_memory
 from .arrays import Floats, Indices
-from .genotypes import Genotypes
+from .genotypes import Genotypes, require_distinct
 from .markers import text_array
 from .matings import filled_counts
 
@@ -33,17 +34,26 @@ class Hybrids(Genotypes):
     def of(
         cls, parents: Genotypes, first: Indices, second: Indices, names: Any, means: Floats
     ) -> "Hybrids":
-        """A parent's missing call counts as the marker's value in `means` (p,)."""
+        """A parent's missing call counts as the marker's value in `means` (p,).
+
+        A cross may be listed several times, as for its plots.
+        """
+        if len(names := text_array(names)) != len(first):
+            raise ValueError(f"got {len(names):,} names for {len(first):,} crosses")
+        crosses = pd.DataFrame({"first": first, "second": second, "name": names})
+        require_distinct(crosses.drop_duplicates()["name"], "crosses, with different parents")
         if parents.packed is not None and not _core.count_codes(parents.inputs())[:, 1:3].any():
             # The codes of the two homozygotes are 00 and 11, and that of a heterozygote is 10.
             ours, theirs = (_core.take_samples(parents.inputs(), rows) for rows in (first, second))
             calls = ((ours | theirs) & _HIGH_BITS) | (ours & theirs & _LOW_BITS)
-            built = Genotypes.from_packed(calls, len(first), names, parents.marker_map)
+            built = Genotypes.from_packed(calls, len(first), None, parents.marker_map)
         else:
             dosages = _mean_counts(parents, first, second, means)
-            built = Genotypes.from_dosages(dosages, names, parents.marker_map, parents.ploidy)
+            built = Genotypes.from_dosages(dosages, None, parents.marker_map, parents.ploidy)
         hybrids = cls.__new__(cls)
-        vars(hybrids).update(vars(built), parents=parents, first=first, second=second)
+        vars(hybrids).update(
+            vars(built), samples=names, parents=parents, first=first, second=second
+        )
         hybrids.names_reference = parents.names_reference
         return hybrids
 

@@ -378,8 +378,8 @@ def match_with_pedigree(
             + (hint or "; --id names another column")
         )
     note = f"joined by identifier: {len(names):,} records of {len(pd.unique(names)):,} individuals"
-    if len(lacking := pd.unique(lacking)):
-        note += f"; the pedigree lacks {len(lacking):,}: {examples(lacking)}{hint}"
+    if len(lacking):
+        note += f"; the pedigree lacks {examples(pd.unique(lacking))}{hint}"
     return rows, names, note
 
 

@@ -1,6 +1,7 @@
 """Selection indices: weighted sums of a joint model's breeding values."""
 
 import numbers
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,7 +14,8 @@ INDEX = "index"
 def index_weights(index: Any, traits: Sequence[str]) -> np.ndarray:
     """The weights (T,) in a mapping, or in text such as ``milk=2,fert=-1``. Others get 0."""
     if isinstance(index, str):
-        pairs = [_pair(text) for text in index.split(",")]
+        # A name may hold commas, as in "Ames, IA=2", so only one after a weight ends a pair.
+        pairs = [_pair(text) for text in re.findall(r"(?:^|,)([^=]*(?:=[^,]*)?)", index)]
     elif isinstance(index, Mapping | pd.Series):
         pairs = [(str(name), weight) for name, weight in index.items()]
     else:
