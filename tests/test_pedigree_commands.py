@@ -114,3 +114,23 @@ def test_variances_do_not_pass_between_scores_and_liabilities(flock):
     run(f"fit {FIT} --pedigree pedigree.csv")
     with pytest.raises(ValueError, match="not those of a measurement"):
         run(f"fit {FIT}2 --pedigree pedigree.csv --categorical --variances-from m")
+
+
+def test_a_workbook_with_its_own_word_for_unknown_gives_the_same_values(flock, capsys):
+    pytest.importorskip("openpyxl")
+    expected = run(f"fit {FIT} --pedigree pedigree.csv", "all.csv")["breeding_value"]
+    with pd.ExcelWriter("herd.xlsx") as book:
+        flock.records.to_excel(book, sheet_name="weights", index=False)
+        flock.pedigree.parents().fillna("n.d.").to_excel(book, sheet_name="Pedigree", index=False)
+    line = f"fit {FIT.replace('records.csv', 'herd.xlsx')} --sheet weights --pedigree herd.xlsx"
+    run(line)
+    assert "selfed parents without a row: 'n.d.'" in capsys.readouterr().err
+    found = run(f"{line} --missing n.d.", "all.csv")["breeding_value"]
+    pd.testing.assert_series_equal(found.sort_index(), expected.sort_index(), atol=1e-5)
+
+
+def test_candidates_that_no_pedigree_has_are_counted(flock, capsys):
+    run(f"fit all.bed {FIT} --pedigree pedigree.csv --model gblup")
+    Path("young.fam").write_text(Path("young.fam").read_text().replace(flock.young.samples[0], "x"))
+    run("predict m young.bed --out p.csv")
+    assert "1 candidates are in no pedigree" in capsys.readouterr().err

@@ -63,7 +63,9 @@ def load_pedigree(args: Namespace, ploidy: int | None = None) -> Any:
     from ..io.pedigree import read_pedigree
 
     ploidy = ploidy or args.ploidy or 2
-    pedigree = read_pedigree(args.pedigree, ploidy=ploidy, family_ids=args.family_ids)
+    pedigree = read_pedigree(
+        args.pedigree, ploidy=ploidy, family_ids=args.family_ids, missing=args.missing
+    )
     say(f"pedigree: {len(pedigree):,} individuals in {pedigree.generations.max() + 1} generations")
     for note in pedigree.notes:
         say(note)

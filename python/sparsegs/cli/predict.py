@@ -49,6 +49,8 @@ def run(args: argparse.Namespace) -> None:
         new = _new_animals(model, pedigree) if pedigree else ()
         named = pedigree and not args.genotypes
         X = pedigree.names if named else candidates_for(model, args, bool(args.parents))
+        if hasattr(model, "pedigree_") and not named:
+            _count_strangers(model, X, new)
         crosses = hybrids.listed_crosses(args)
         covariates = _covariates(model, X if crosses is None else crosses, new, args)
         if named and covariates is not None:
@@ -114,6 +116,20 @@ def _new_animals(model: Any, pedigree: Any) -> Any:
     new = pedigree.names[model.pedigree_.find(pedigree.names) < 0]
     say(f"{len(new):,} of the pedigree are new; the others keep the parents of the fit")
     return new
+
+
+def _count_strangers(model: Any, X: Any, new: Any) -> None:
+    """Notes the genotyped candidates that neither the model's pedigree has, nor the `new` rows."""
+    import pandas as pd
+
+    from ..data.markers import examples
+
+    names = X.samples[model.pedigree_.find(X.samples) < 0]
+    if len(names := names[~pd.Index(names).isin(new)]):
+        say(
+            f"{len(names):,} candidates are in no pedigree, so only their markers count, and their "
+            f"inbreeding is given as 0: {examples(names)}"
+        )
 
 
 def _covariates(model: Any, X: Any, new: Any, args: argparse.Namespace) -> Any:

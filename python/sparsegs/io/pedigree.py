@@ -43,6 +43,7 @@ def read_pedigree(
     ploidy: int = 2,
     family_ids: bool = False,
     sheet: str | None = None,
+    missing: str | Sequence[str] = (),
 ) -> Pedigree:
     """Reads individuals and their parents, in any order. The result's `notes` say what was done.
 
@@ -52,10 +53,12 @@ def read_pedigree(
             parent is 0, NA or empty.
         ploidy: Any even number.
         family_ids: Identify PLINK's individuals as FID_IID.
-        sheet: The sheet of an .xlsx file.
+        sheet: The sheet of an .xlsx file; by default the only table, or the one named pedigree.
+        missing: Further codes for an unknown parent. One that has a row is an individual.
     """
+    missing = [missing] if isinstance(missing, str) else missing
     if isinstance(source, pd.DataFrame):
-        return _pedigree(_of_frame(source), ploidy)
+        return _pedigree(_of_frame(source), ploidy, missing)
     if not isinstance(source, str | os.PathLike):
         raise ValueError(f"a pedigree is read from a file or a data frame, not {type(source)}")
     if path := _plink_file(source):
@@ -65,7 +68,7 @@ def read_pedigree(
     else:
         rows = _of_text(source, sheet)
     with naming_faults(source):
-        return _pedigree(rows, ploidy)
+        return _pedigree(rows, ploidy, missing)
 
 
 def listed_parents(paths: Iterable[PathLike], family_ids: bool = False) -> pd.DataFrame | None:
@@ -105,7 +108,7 @@ def _of_frame(frame: pd.DataFrame) -> _Rows:
 
 
 def _of_text(path: PathLike, sheet: str | None) -> _Rows:
-    with open_bytes(path, sheet, _ENCODING_BYTES) as stream:
+    with open_bytes(path, sheet, _ENCODING_BYTES, "pedigree") as stream:
         columns = find_columns(first_lines(stream))
         stream.seek(0)
         text = stream.read().removeprefix(b"\xef\xbb\xbf")
@@ -189,7 +192,7 @@ def _groups_note(count: int) -> str:
     return f"parents that are unknown-parent groups, read as unknown: {count:,}"
 
 
-def _pedigree(rows: _Rows, ploidy: int) -> Pedigree:
+def _pedigree(rows: _Rows, ploidy: int, missing: Sequence[str]) -> Pedigree:
     """Settles which cells name individuals, and builds the pedigree of those."""
     cells, codes = _without_decimal_points(rows.cells, rows.codes)
     has_row, notes = _occurs(codes[0], len(cells)), list(rows.notes)
@@ -198,12 +201,17 @@ def _pedigree(rows: _Rows, ploidy: int) -> Pedigree:
         named[code] = cells[code] == "0" and has_row[code] and _counts_from_zero(codes, code)
         if named[code]:
             notes.append("0 has a row in the pedigree, and is read as an individual")
-    unknown = _matching(_UNKNOWN, cells, named & ~has_row)
-    named[unknown] = False
+    unknown = re.compile("|".join([_UNKNOWN.pattern, *map(re.escape, missing)]), re.I)
+    named[_matching(unknown, cells, named & ~has_row)] = False
     if len(groups := _matching(_GROUP, cells, named & ~has_row)):
         named[groups] = False
         notes.append(_groups_note(int(np.isin(codes[1:], groups).sum())))
     notes += _near_misses(cells[named & ~has_row], cells, has_row)
+    if len(selfed := cells[named & ~has_row & _occurs(codes[1][codes[1] == codes[2]], len(cells))]):
+        notes.append(
+            f"selfed parents without a row: {examples(selfed)}; if that is a word for unknown, "
+            "name it with --missing"
+        )
 
     places = np.full(len(cells) + 1, -1, np.int32)
     places[:-1][named] = np.arange(np.count_nonzero(named))

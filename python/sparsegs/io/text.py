@@ -44,7 +44,10 @@ _ENCODING_BYTES = 1 << 20
 
 @contextmanager
 def open_bytes(
-    path: PathLike, sheet: str | None = None, evidence: int = _ENCODING_BYTES
+    path: PathLike,
+    sheet: str | None = None,
+    evidence: int = _ENCODING_BYTES,
+    usual_sheet: str | None = None,
 ) -> Iterator[IO[bytes]]:
     """Opens a plain, compressed or .xlsx file as UTF-8. Faults in it are raised with its name.
 
@@ -52,7 +55,7 @@ def open_bytes(
     """
     with naming_faults(path), ExitStack() as stack:
         if Path(path).suffix.lower() == ".xlsx":
-            yield io.BytesIO(sheet_as_text(path, sheet))
+            yield io.BytesIO(sheet_as_text(path, sheet, usual_sheet))
             return
         file = stack.enter_context(open(path, "rb"))
         if not file.seekable():

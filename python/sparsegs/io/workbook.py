@@ -13,8 +13,11 @@ from .paths import PathLike
 MAX_WORKBOOK_BYTES = 1 << 30
 
 
-def sheet_as_text(path: PathLike, sheet: str | None) -> bytes:
-    """The named sheet, or the only one that holds a table. Line numbers are row numbers."""
+def sheet_as_text(path: PathLike, sheet: str | None, usual: str | None = None) -> bytes:
+    """The named sheet, or else the only one that holds a table, or else the `usual` one.
+
+    Line numbers are row numbers.
+    """
     openpyxl = import_extra("openpyxl", "xlsx")
     try:
         with open(path, "rb") as file, warnings.catch_warnings(action="ignore"):
@@ -24,20 +27,23 @@ def sheet_as_text(path: PathLike, sheet: str | None) -> bytes:
             ):
                 raise ValueError("the workbook expands to more than 1 GB; save the sheet as CSV")
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            return _rows_as_text(_choose_sheet(book.worksheets, sheet))
+            return _rows_as_text(_choose_sheet(book.worksheets, sheet, usual))
     except (zipfile.BadZipFile, zlib.error, KeyError, SyntaxError, TypeError, IndexError) as error:
         raise ValueError(f"not a readable .xlsx workbook ({error})") from None
 
 
-def _choose_sheet(sheets: list[Any], name: str | None) -> Any:
+def _choose_sheet(sheets: list[Any], name: str | None, usual: str | None) -> Any:
     for sheet in sheets:
         sheet.reset_dimensions()  # some programs write wrong ones
     if name is not None:
         chosen = [sheet for sheet in sheets if sheet.title.casefold() == name.casefold()]
     else:
         chosen = [s for s in sheets if s.sheet_state == "visible" and _has_table(s)] or sheets[:1]
+        chosen = [sheet for sheet in chosen if sheet.title.casefold() == usual] or chosen
     if len(chosen) != 1:
         titles = ", ".join(repr(sheet.title) for sheet in chosen or sheets)
+        if usual and name is None:
+            raise ValueError(f"several sheets hold tables ({titles}): rename one to {usual!r}")
         raise ValueError(f"choose one of the sheets {titles} with --sheet")
     return chosen[0]
 

@@ -102,10 +102,11 @@ def prepare(
     """
     if genotypes is None and options.get("pedigree", getattr(model, "pedigree", None)) is None:
         raise ValueError("give the genotypes, relationship matrices or a pedigree")
+    missing = _listed(options.get("missing", ()))
     if not isinstance(options.get("pedigree"), Pedigree | None):
         ploidy, family_ids = options.get("ploidy") or 2, options.get("family_ids", False)
         options["pedigree"] = read_pedigree(
-            options["pedigree"], ploidy=ploidy, family_ids=family_ids
+            options["pedigree"], ploidy=ploidy, family_ids=family_ids, missing=missing
         )
     reading = {name: options.pop(name) for name in _READING_RECORDS if name in options}
     X = _source(genotypes, options)
@@ -126,7 +127,6 @@ def prepare(
     )
     columns = replace(columns, order=getattr(chosen, "order", None))
     pedigree = getattr(chosen, "pedigree", None)
-    missing = _listed(reading.get("missing", ()))
     if isinstance(records, pd.DataFrame):
         table = _indexed(records, columns, reading.get("id"), missing)
     else:
