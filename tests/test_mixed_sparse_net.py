@@ -160,3 +160,8 @@ def test_replicated_lines_keep_what_the_markers_miss(seed):
     means = y.reshape(200, 8).mean(axis=1)
     assert np.corrcoef(found, values)[0, 1] > np.corrcoef(means, values)[0, 1] - 0.003
     assert np.polyfit(found, values, 1)[0] == pytest.approx(1, abs=0.1)
+
+
+def test_a_faint_trait_is_left_to_the_background():
+    sim = sg.simulate(1000, 400, population="unrelated", additive=400, heritability=0.03)
+    assert sg.MixedSparseNet().fit(sim.genotypes, sim.phenotypes).blend_["background"] > 0.7

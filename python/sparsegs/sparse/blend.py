@@ -19,7 +19,7 @@ from .effects import linear_values, marker_statistics
 from .level_losses import PlainLoss, ProjectionLoss
 from .mixture import Mixture, fit_mixture
 from .networks import Network
-from .stacking import prior_weights, stack
+from .stacking import MANY_INDIVIDUALS, confidence, prior_weights, stack
 from .training import BranchPlan, FittedNetworks, pooled, train
 from .windows import Windows
 
@@ -115,11 +115,14 @@ class Blender:
             seed=self._options.seed,
             heritability=float(np.clip(heritability, 0.05, 0.9)),
         )
+        trust = confidence(heritability * float(self._plain.weights.mean()))
         if isinstance(background.system, LevelSystem):
-            return self._fit_exactly(sample, plain)
-        return self._fit_on_one_fold(sample, plain)
+            return self._fit_exactly(sample, plain, trust)
+        return self._fit_on_one_fold(sample, plain, trust)
 
-    def _fit_exactly(self, sample: "partial[Mixture]", plain: FittedNetworks) -> Blend:
+    def _fit_exactly(
+        self, sample: "partial[Mixture]", plain: FittedNetworks, trust: float
+    ) -> Blend:
         """With the background's projection at hand, a mixture and a network are also fitted to what
         it leaves. That finds the loci which follow the population's structure."""
         folds, loss = self._folds, ProjectionLoss(self._background)
@@ -134,10 +137,14 @@ class Blender:
         network = self._network(loss.core(folds), penalties)
         errors = (part.validation_residuals for part in (mixture, network, plain))
         shares = stack(
-            loss.held_out_errors(folds), [*errors], self._plain.weights, prior_weights(levels)
+            loss.held_out_errors(folds),
+            [*errors],
+            self._plain.weights,
+            prior_weights(levels),
+            trust,
         )
         # It takes the background's weight, and beyond that the others', lest a locus count twice.
-        of_beneath = _BENEATH_WEIGHT if beneath else 0.0
+        of_beneath = trust * _BENEATH_WEIGHT if beneath else 0.0
         shares *= 1 - np.clip(shares.sum() + of_beneath - 1, 0, of_beneath) / (shares.sum() or 1)
         of_mixture, of_network, of_plain = shares.tolist()
         of_background = 1 - float(shares.sum())
@@ -155,14 +162,16 @@ class Blender:
         under_weights = of_background + of_network, of_beneath + of_network
         return self._blend(networks, (mixture, linear), weights, under, under_weights)
 
-    def _fit_on_one_fold(self, sample: "partial[Mixture]", plain: FittedNetworks) -> Blend:
+    def _fit_on_one_fold(
+        self, sample: "partial[Mixture]", plain: FittedNetworks, trust: float
+    ) -> Blend:
         """With thousands of individuals, one fold is enough to weigh the parts."""
         tested, loss = self._folds == 0, self._plain
         trial = sample(loss.core(without=tested), max_sweeps=_VALIDATING_SWEEPS)
         alone = loss.errors(held_out_values(self._background, tested), tested)
         errors = [loss.errors(trial.values, tested), plain.validation_residuals[tested]]
-        prior = prior_weights(len(tested))[[0, 2]]
-        of_mixture, of_plain = stack(alone, errors, loss.weights[tested], prior).tolist()
+        prior = prior_weights(MANY_INDIVIDUALS)[[0, 2]]
+        of_mixture, of_plain = stack(alone, errors, loss.weights[tested], prior, trust).tolist()
         weights = {
             "background": 1 - of_mixture - of_plain,
             "mixture": of_mixture,
