@@ -89,3 +89,9 @@ def test_new_animals_may_come_in_a_frame(flock, options):
     table = model.values(pedigree=pd.DataFrame({"id": ["calf"], "sire": sire, "dam": dam}))
     merit = table.set_index("id").iloc[:, 1]
     assert merit["calf"] == pytest.approx(merit[[sire, dam]].mean())
+
+
+def test_scores_with_weights_far_from_one_are_warned_of(flock):
+    records = flock.records.assign(y=flock.records["y"].rank() // 50, w=1e-3)
+    with pytest.warns(UserWarning, match=r"the weights average 0\.001"):
+        fit(flock, records, categorical=True, weights="w")

@@ -1,5 +1,6 @@
 """The fit of a categorical trait: any model with a background, on working records of liability."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeVar
@@ -60,6 +61,13 @@ class Categorical:
             raise ValueError(
                 f"all records are of the class {names[counts.argmax()]!r}; a threshold model "
                 "needs two"
+            )
+        weights = training.observations.weights
+        if weights is not None and not 0.1 < weights.mean() < 10:
+            warnings.warn(
+                f"the weights average {weights.mean():.3g}, but a threshold model's variances and "
+                "probabilities are for a record of weight 1: divide them by a usual record's",
+                stacklevel=2,
             )
         slopes, groups = _slopes_and_groups(training.design)
         records = replace(records, y=classes.astype(float), fixed=slopes.matrix)

@@ -6,7 +6,6 @@ from functools import partial
 from typing import TypeAlias
 
 import numpy as np
-from scipy.special import chdtrc
 
 from ...data.design import Design, FixedEffects
 from ...data.joint_records import JointRecords, rows_by_trait
@@ -143,6 +142,8 @@ class JointProblem:
         values, errors = _genetic_correlations(additive)
         if not (structures and len(values)):
             return None
+        from scipy.special import chdtrc  # slow to import
+
         strength = _SIMPLICITY + _independence(additive)
         by_chance = chdtrc(len(values), np.sum((values / errors) ** 2)) > _CHANCE
         if not by_chance and strength < 0.5 / _WEAK_CORRELATION**2:
