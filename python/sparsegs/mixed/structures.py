@@ -100,7 +100,9 @@ class Given(Structure):
     def block(self, levels: np.ndarray) -> np.ndarray:
         if np.array_equal(levels, np.arange(self.size)):
             return self._matrix
-        return self._matrix.take(levels, axis=0).take(levels, axis=1)
+        # Columns are slow to gather, so they are taken from the smaller matrix.
+        first, second = (0, 1) if len(levels) < self.size else (1, 0)
+        return self._matrix.take(levels, axis=first).take(levels, axis=second)
 
     @property
     def diagonal(self) -> np.ndarray:

@@ -37,6 +37,7 @@ _LEAST_INFORMATION = 0.1
 # are genotyped at random, and 0.6 where only the best quarter are. There the gain is noise.
 _TRUNCATED, _WHOLE = 0.6, 0.9
 _SAMPLED = 2000
+_MOST_COPIED = 2e9  # calls; beyond, leaving out a minority is not worth a copy of the others
 _AT_ONCE = 16_384  # individuals whose genotypes are copied
 
 
@@ -88,7 +89,11 @@ class _Working:
         self._identity, records = population.genotyped.identity, fit.working_records()
         self._weights = weights = records.weights
         self._informative = weights >= _LEAST_INFORMATION * weights.mean()
-        self._informative |= self._informative.sum() <= 2
+        costly = (
+            self._informative.mean() > 0.5
+            and np.prod(self._identity.genotypes.shape) > _MOST_COPIED
+        )
+        self._informative |= costly or self._informative.sum() <= 2
         self._training = population.working_set(np.flatnonzero(self._informative), records)
         self._fields: dict[str, Any] = {"kind": kind, "parameters": {"n_jobs": settings.threads}}
         self._fields |= described(self._training, self._identity.genotypes, True)
