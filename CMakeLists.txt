@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.21)
-project(sparsegs VERSION 0.1.0 LANGUAGES CXX)
+project(sparsegs VERSION 0.2.0 LANGUAGES CXX)
 
 option(SPARSEGS_OPENMP "Use threads where the compiler has OpenMP" ON)
 option(SPARSEGS_TESTS "Build the C++ tests, which need doctest" OFF)

@@ -31,7 +31,7 @@ def parse() -> argparse.Namespace:
     for name, default, meaning in [
         ("data", "../shared/data", "the folder of real data"),
         ("native", "build/bench/bench/native", "the folder of the C++ programs"),
-        ("rscript", "Rscript", "the R that has snnR, brnn, BGLR, rrBLUP, hibayes and nadiv"),
+        ("rscript", "Rscript", "the R that has snnR, BGLR, hibayes, sommer and the other peers"),
         ("slemm", "slemm", "the SLEMM program"),
         ("adelie", sys.executable, "the Python that has adelie"),
     ]:
