@@ -78,6 +78,7 @@ def test_the_base_group_has_mean_zero(flock, inputs):
     ("options", "message"),
     [
         ("", "give the genotypes"),
+        ("--keep-parents", "--keep-parents needs --pedigree"),
         ("--pedigree pedigree.csv --model sparse", "--pedigree needs --model"),
         ("--pedigree pedigree.csv --effects e.csv", "need genotypes"),
         ("--pedigree pedigree.csv --kernels dominance", "kernels need genotypes"),

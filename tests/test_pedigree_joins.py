@@ -91,7 +91,7 @@ def test_new_animals_may_come_in_a_frame(flock, options):
     assert merit["calf"] == pytest.approx(merit[[sire, dam]].mean())
 
 
-def test_scores_with_weights_far_from_one_are_warned_of(flock):
+def test_scores_with_weights_far_from_one_are_refused(flock):
     records = flock.records.assign(y=flock.records["y"].rank() // 50, w=1e-3)
-    with pytest.warns(UserWarning, match=r"the weights average 0\.001"):
+    with pytest.raises(ValueError, match=r"the weights average 0\.001"):
         fit(flock, records, categorical=True, weights="w")

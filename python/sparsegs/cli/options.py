@@ -120,6 +120,8 @@ def build_models(args: argparse.Namespace) -> dict[str, Any]:
     for name in ("random", "pedigree", "joint", "environment", "categorical", "order"):
         if plain and getattr(args, name):
             raise ValueError(f"--{name} needs --model mixed or gblup: {plain[0]} has no variances")
+    if args.keep_parents and not args.pedigree:
+        raise ValueError("--keep-parents needs --pedigree")
     return models
 
 

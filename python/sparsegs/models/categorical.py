@@ -1,6 +1,5 @@
 """The fit of a categorical trait: any model with a background, on working records of liability."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self, TypeVar
@@ -64,10 +63,9 @@ class Categorical:
             )
         weights = training.observations.weights
         if weights is not None and not 0.1 < weights.mean() < 10:
-            warnings.warn(
+            raise ValueError(
                 f"the weights average {weights.mean():.3g}, but a threshold model's variances and "
-                "probabilities are for a record of weight 1: divide them by a usual record's",
-                stacklevel=2,
+                "probabilities are for a record of weight 1: divide them by a usual record's"
             )
         slopes, groups = _slopes_and_groups(training.design)
         records = replace(records, y=classes.astype(float), fixed=slopes.matrix)
