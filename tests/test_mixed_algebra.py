@@ -12,7 +12,7 @@ from sparsegs import _core
 from sparsegs.data.least_squares import LeastSquares, incidence
 from sparsegs.mixed.conjugate_gradients import project
 from sparsegs.mixed.predictors import gaussian_kernel
-from sparsegs.mixed.sketch import Sketch
+from sparsegs.mixed.sketch import LowRank
 from sparsegs.mixed.strips import thin_product
 
 with_variants = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -33,7 +33,7 @@ def test_a_sketch_over_several_strips_and_panels():
     points = np.random.default_rng(0).standard_normal((2500, 900), "f")
     landmarks = np.arange(0, 2400, 8)
     columns = points @ points[landmarks].T
-    one, three = (Sketch(columns.copy(), landmarks, threads) for threads in (1, 3))
+    one, three = (LowRank(columns.copy(), landmarks, threads) for threads in (1, 3))
     spanned = np.sum(columns * np.linalg.solve(columns[landmarks], columns.T).T, axis=1)
     assert_allclose(one.diagonal, spanned, rtol=3e-3)
     assert_allclose(one.loadings, three.loadings, atol=1e-4)

@@ -21,7 +21,7 @@ from ..data.records import Records
 from .absorption import AbsorbedModel, Absorption, HeldFeatures
 from .algebra import Operator, product, row_products
 from .probes import signs
-from .sketch import Sketch, leading_loadings
+from .sketch import LowRank, leading_loadings
 from .system import Explained
 from .terms import Term
 
@@ -64,7 +64,7 @@ class Approximation:
         genetic = [(share, term.structure) for share, term in pairs if term.related and share]
         rest = sum((share * s.diagonal for share, s in genetic), np.zeros(records.genotyped))
         loadings, scale = np.empty((records.genotyped, 0), np.float32), 1.0
-        sketches: dict[Sketch, float] = {}
+        sketches: dict[LowRank, float] = {}
         for share, structure in genetic:
             for factor, sketch in structure.sketches():
                 sketches[sketch] = sketches.get(sketch, 0) + share * factor
@@ -164,7 +164,7 @@ class Approximation:
         return self._model.fixed_covariance(vectors)
 
     def explained(self) -> Explained:
-        """For a model whose only genetic term is the first."""
+        """What the records explain of the first term, which must be the only genetic one."""
         structure, genotyped = self.terms[0].structure, self.records.genotyped
         own, prior = self._own_variances, np.full(self.records.levels, self.scale)
         prior[:genotyped] *= structure.diagonal

@@ -330,7 +330,7 @@ def settle_terms(
     if given is None:
         require_estimable(records, {*KERNELS, *kernels, _UNGENOTYPED})
         return repeated
-    check_names(given, kernels, [PERMANENT] * repeated + [*records.factors])
+    check_names(given, kernels, [PERMANENT, *records.factors] if repeated else [*records.factors])
     return given.get(PERMANENT, 0) > 0
 
 

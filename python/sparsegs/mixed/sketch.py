@@ -13,7 +13,7 @@ from .strips import Triangle, stacked, thin_product
 _JITTER = 1e-3  # of the diagonal; bounds what an inverse does to float32 rounding
 
 
-class Sketch:
+class LowRank:
     """``L L'`` with ``L = columns R``. It is exact at the landmarks, and nowhere too large.
 
     Attributes:
@@ -34,7 +34,7 @@ class Sketch:
 
         self.diagonal = stacked(transform, len(columns), threads)
 
-    def of_first(self, count: int) -> "Sketch":
+    def of_first(self, count: int) -> "LowRank":
         """The sketch of the first levels alone. Its landmarks need not be among them."""
         part = copy(self)
         part.at_landmarks = self.at_landmarks
@@ -58,7 +58,7 @@ class Sketch:
         return thin_product(self.loadings, right, self.threads, transpose=True)
 
 
-def leading_loadings(parts: Sequence[tuple[float, Sketch]], rank: int) -> np.ndarray:
+def leading_loadings(parts: Sequence[tuple[float, LowRank]], rank: int) -> np.ndarray:
     """Loadings (q, rank or fewer) of a weighted sum of sketches, along its leading directions."""
     first = parts[0][1]
     square = sum(share * product(s.at_landmarks, s.at_landmarks.T) for share, s in parts)

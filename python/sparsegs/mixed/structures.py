@@ -11,7 +11,7 @@ from scipy.linalg import lapack
 from .algebra import Operator, in_range, precision, product
 from .codes import Codes
 from .predictors import Component, gaussian_kernel, less_linear_term
-from .sketch import Sketch
+from .sketch import LowRank
 from .strips import Triangle, stacked, thin_product
 
 
@@ -35,7 +35,7 @@ class Structure:
         """Each level's variance (size,)."""
         raise NotImplementedError
 
-    def sketches(self) -> list[tuple[float, Sketch]]:
+    def sketches(self) -> list[tuple[float, LowRank]]:
         """An approximation of low rank, as a weighted sum."""
         raise NotImplementedError
 
@@ -85,14 +85,14 @@ class Given(Structure):
     def __post_init__(self) -> None:
         self.size = len(self._matrix)
 
-    def sketches(self) -> list[tuple[float, Sketch]]:
+    def sketches(self) -> list[tuple[float, LowRank]]:
         return [(1.0, self._sketch)]
 
     @cached_property
-    def _sketch(self) -> Sketch:
+    def _sketch(self) -> LowRank:
         assert self.landmarks is not None
         columns = self._matrix.take(self.landmarks, axis=1).astype(np.float32, copy=False)
-        return Sketch(columns, self.landmarks, self.threads)
+        return LowRank(columns, self.landmarks, self.threads)
 
     def summands(self) -> list[tuple[float, Operator]]:
         return [(1.0, self._times)]
@@ -152,12 +152,12 @@ class Markers(Structure):
         return self.codes.take(self.landmarks)
 
     @cached_property
-    def sketch(self) -> Sketch:
+    def sketch(self) -> LowRank:
         """The approximation of low rank."""
         columns = self.codes.relationships(self.sample, np.float32)
-        return Sketch(columns, self.landmarks, self.codes.threads)
+        return LowRank(columns, self.landmarks, self.codes.threads)
 
-    def sketches(self) -> list[tuple[float, Sketch]]:
+    def sketches(self) -> list[tuple[float, LowRank]]:
         return [(1.0, self.sketch)]
 
     def columns(self) -> np.ndarray:
@@ -191,7 +191,7 @@ class Gaussian(Structure):
         self._height, self.slope = gaussian_scale(columns, rate)
         less_linear_term(columns, block, own, theirs, rate)
         columns *= self._height
-        self._curved = Sketch(columns, markers.landmarks, threads)
+        self._curved = LowRank(columns, markers.landmarks, threads)
         self._rest = (self._height - self._curved.diagonal - self.slope * own).clip(0)
 
     def summands(self) -> list[tuple[float, Operator]]:
@@ -206,7 +206,7 @@ class Gaussian(Structure):
     def diagonal(self) -> np.ndarray:
         return np.full(self.size, self._height)
 
-    def sketches(self) -> list[tuple[float, Sketch]]:
+    def sketches(self) -> list[tuple[float, LowRank]]:
         return [(1.0, self._curved), (self.slope, self._markers.sketch)]
 
     def predictor(self, dual: np.ndarray) -> Component:

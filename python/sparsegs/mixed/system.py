@@ -45,7 +45,7 @@ class System(Protocol):
         """The error variances (m,) of the fixed effects, and their covariance times `vectors`."""
 
     def explained(self) -> Explained:
-        """For a model whose only genetic term is the first."""
+        """What the records explain of the first term, which must be the only genetic one."""
 
 
 @dataclass(frozen=True)

@@ -203,7 +203,7 @@ def _usable_map(
 
 
 def _population(model: Model, parents: Genotypes, matings: Matings, notes: list[str]) -> Genotypes:
-    """Those whose linkage shows the phases: the candidates or, if few, the training individuals."""
+    """The genotypes whose linkage shows the phases: the candidates' or, if few, the model's."""
     population, whose, panel = parents, "candidates", model.linkage
     if len(parents) < _ENOUGH_FOR_PHASES and isinstance(panel, Panel):
         population, whose = panel.genotypes(), "training individuals"

@@ -154,7 +154,7 @@ class JointModel(Model):
         return pd.concat([table, pd.DataFrame(self.effects, columns=names)], axis=1)
 
     def allele_effects(self) -> Floats:
-        """Those of the mean across environments. Traits have no mean."""
+        """The effects on the mean across environments. Traits have no mean."""
         return self.effects @ self._weights(None)
 
     def value_offset(self) -> float:

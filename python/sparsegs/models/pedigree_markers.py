@@ -182,7 +182,7 @@ def overlap(
 
 
 def _working_variances(fit: PedigreeFit) -> dict[str, float]:
-    """Those under which the working records give the markers the effects that they have."""
+    """The variances at which the working records give the markers their single-step effects."""
     genomic, solution = fit.kinship.genomic, fit.solution
     assert genomic is not None
     additive = solution.variances[0] * (1 - genomic.polygenic) * genomic.slope / genomic.size

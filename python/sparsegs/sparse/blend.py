@@ -96,7 +96,7 @@ class Blender:
         options.l2 = 0  # the background is the ridge
         self._background, self._hidden, self._options = background, hidden, options
         self._threads = background.options.threads
-        self._X, self._calls = training.identity.genotypes, training.identity.calls
+        self._X = training.identity.genotypes
         self._inputs = core_inputs(self._X, self._threads)
         self._folds = _draw_folds(training, options.folds, options.seed)
         self._plain = PlainLoss(training, background)

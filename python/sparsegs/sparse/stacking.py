@@ -17,7 +17,7 @@ _LEAST_CONFIDENCE = 0.2
 
 
 def prior_weights(individuals: int) -> Floats:
-    """Those of the plain mixture, the network under the background, and the plain network.
+    """The prior weights of the plain mixture, the network under the background and the plain one.
 
     Parts without a background need many individuals. Mean accuracy on 28 real traits moves by under
     0.001 when any of the three is changed by 0.1.

@@ -37,7 +37,7 @@ class Fold:
         return [*self.fits, *(name for name in MEANS if name in self.fits[BASELINE][0])]
 
     def values(self, model: str, column: str = "prediction") -> list[Floats]:
-        """Those of the test records and those of the reference records, as means of the starts."""
+        """The values of the test records and of the reference records, as means of the starts."""
         if model in MEANS:
             model, column = BASELINE, model
         means = np.mean([fit[column] for fit in self.fits[model]], axis=0)

@@ -20,7 +20,7 @@ from ..absorption import AbsorbedModel, Absorption
 from ..algebra import product, row_products
 from ..approximation import RANK
 from ..probes import signs
-from ..sketch import Sketch, leading_loadings
+from ..sketch import LowRank, leading_loadings
 from ..strips import each_range, each_strip, stacked, thin_product
 from .blocks import Blocks
 from .noise import root_of
@@ -48,7 +48,7 @@ class Leading:
         genetic = {k: term.structure for k, term in enumerate(terms) if term.related}
         count = records.count
         self.directions = count if count <= _ALL_DIRECTIONS else _LEADING_DIRECTIONS
-        sketches: dict[Sketch, float] = {}
+        sketches: dict[LowRank, float] = {}
         for factor, sketch in (pair for s in genetic.values() for pair in s.sketches()):
             sketches[sketch] = sketches.get(sketch, 0) + factor / len(genetic)
         self.loadings = np.zeros((records.genotyped, 0), np.float32)
@@ -71,7 +71,7 @@ class Leading:
         self.squares[: len(self.loadings)] = row_products(self.loadings, self.loadings)
 
 
-def _principal_loadings(sketch: Sketch, rank: int) -> tuple[np.ndarray, np.ndarray]:
+def _principal_loadings(sketch: LowRank, rank: int) -> tuple[np.ndarray, np.ndarray]:
     """The sketch's loadings along its leading directions, by subspace iteration; and ``L'L``."""
     loadings, threads = sketch.loadings, sketch.threads
     gram = np.sum([*each_strip(lambda s: loadings[s].T @ loadings[s], len(loadings), threads)], 0)

@@ -75,7 +75,7 @@ class JointBackground:
         threads: int,
         lost: np.ndarray | None = None,
     ) -> np.ndarray:
-        """Those (rows, r) of the breeding values times the `targets` (T, r)."""
+        """The reliabilities (rows, r) of the breeding values times the `targets` (T, r)."""
         levels, reliability = self.levels(X, names, threads), self.reliability
         values, targets = np.zeros((len(levels), targets.shape[1])), self._standard(targets)
         if reliability is None:

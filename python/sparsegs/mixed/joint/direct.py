@@ -17,7 +17,7 @@ from ..algebra import Cholesky, precision, product, ranges, row_products
 from ..level_space import crosses
 from .blocks import Blocks
 from .reliability import ExactReliability
-from .system import Covariances, Evaluation, Stage
+from .system import Covariances, Evaluation, JointStage
 from .terms import JointTerm
 
 _LEAST_VARIANCE = 1e-9  # stands in for 0 in a crossing term's equations
@@ -81,13 +81,13 @@ class DirectEquations:
         self.mean_places = self.means.places(rows, others)
         self._last: DirectSystem | None = None
 
-    def stages(self, y: np.ndarray, gain: float, parameters: int) -> list[Stage]:
+    def stages(self, y: np.ndarray, gain: float, parameters: int) -> list[JointStage]:
         def evaluate(covariances: Covariances) -> Evaluation:
             self._last = None  # frees its memory first
             self._last = DirectSystem(self, covariances)
             return self._last.evaluation(y)
 
-        return [Stage(lambda _: evaluate, gain)]
+        return [JointStage(lambda _: evaluate, gain)]
 
     def at(self, covariances: Covariances) -> "DirectSystem":
         return self._last or DirectSystem(self, covariances)

@@ -294,7 +294,7 @@ def _repeats(records: JointRecords) -> bool:
 
 
 def _genetic_correlations(additive: JointVariances) -> tuple[np.ndarray, np.ndarray]:
-    """Those between traits that have standard errors, and the errors. Environments give none."""
+    """The traits' correlations that have standard errors, and the errors; none in a trial."""
     pairs = np.triu_indices(len(additive.traits), 1)
     values, errors = additive.shares[0][pairs], additive.share_errors[0][pairs]
     known = (errors > 0) & additive.correlated[-1]

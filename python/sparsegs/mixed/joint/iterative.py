@@ -15,7 +15,7 @@ from ..probes import signs
 from .approximation import JointApproximation, Leading
 from .noise import CellNoise
 from .reliability import MeanFieldReliability
-from .system import Covariances, Evaluation, Stage
+from .system import Covariances, Evaluation, JointStage
 from .terms import JointTerm, covariance, level_images
 
 _FIRST_PROBES = 7
@@ -35,38 +35,38 @@ _CHANGE_TOLERANCE = 0.25  # of what a step has changed, however short it was
 _REST_PROBES = 8
 
 
-class IterativeEquations:
+class JointIterativeEquations:
     """The records and terms as they are. `seed` fixes the probes."""
 
     def __init__(
         self, records: JointRecords, terms: Sequence[JointTerm], seed: int, threads: int
     ) -> None:
         self.records, self.terms, self.seed, self.threads = records, terms, seed, threads
-        self.last: IterativeSystem | None = None
+        self.last: JointIterativeSystem | None = None
 
-    def stages(self, y: np.ndarray, gain: float, parameters: int) -> list[Stage]:
+    def stages(self, y: np.ndarray, gain: float, parameters: int) -> list[JointStage]:
         traits = self.records.count
         probes = int(np.clip(_LAST_COLUMNS // traits - 1, *_LAST_PROBES))
         first = partial(_Evaluator, self, y, _FIRST_PROBES, _FIRST_TOLERANCE)
         last = partial(_Evaluator, self, y, probes, _SCORE_TOLERANCE)
         quick = parameters * traits > _MOST_SOLVED_COLUMNS
         return [
-            Stage(first, parameters * _FIRST_GAIN, quick=True, rough=True),
-            Stage(last, parameters * _LAST_GAIN, quick),
+            JointStage(first, parameters * _FIRST_GAIN, quick=True, rough=True),
+            JointStage(last, parameters * _LAST_GAIN, quick),
         ]
 
-    def at(self, covariances: Covariances) -> "IterativeSystem":
-        return self.last or IterativeSystem(self, covariances)
+    def at(self, covariances: Covariances) -> "JointIterativeSystem":
+        return self.last or JointIterativeSystem(self, covariances)
 
     @cached_property
     def leading(self) -> Leading:
         return Leading(self.records, self.terms, self.threads)
 
 
-class IterativeSystem:
+class JointIterativeSystem:
     """The preconditioner at these `covariances`."""
 
-    def __init__(self, equations: IterativeEquations, covariances: Covariances) -> None:
+    def __init__(self, equations: JointIterativeEquations, covariances: Covariances) -> None:
         e = self._equations = equations
         self.near = JointApproximation(e.records, e.terms, covariances, e.leading, e.threads)
 
@@ -108,14 +108,14 @@ class _Evaluator:
 
     def __init__(
         self,
-        equations: IterativeEquations,
+        equations: JointIterativeEquations,
         y: np.ndarray,
         count: int,
         tolerance: float,
         start: Covariances,
     ) -> None:
         equations.last = None  # frees its memory first
-        equations.last = IterativeSystem(equations, start)
+        equations.last = JointIterativeSystem(equations, start)
         self._equations, self._near, self._count = equations, equations.last.near, count
         probes = self._near.sample(np.random.default_rng([equations.seed, count]), count)
         self._right = np.column_stack([y, probes])

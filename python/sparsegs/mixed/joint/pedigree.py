@@ -156,7 +156,9 @@ class JointPedigreeFit:
         information = fit.working_records().weights
         fixed = Design.of(len(information), None).matrix
         variance = (1 - genomic.polygenic) * genomic.slope
-        working = _solved(0 * information, information, fixed, markers, variance, self.solver)
+        working = _solved(
+            np.zeros_like(information), information, fixed, markers, variance, self.solver
+        )
         found = working.system.explained()
         formula, own = Reliability(found.matrix, found.factor, found.rest), found.known
         if own is None:

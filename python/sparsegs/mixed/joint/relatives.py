@@ -37,7 +37,7 @@ class JointRelatives:
     further: Pedigree | None = None
 
     def of(self, target: np.ndarray) -> Relatives:
-        """Those of one weighted sum of the traits."""
+        """Everybody's values of one weighted sum of the traits."""
         standard = target * self.units
         standard /= np.abs(standard).max() or 1
         used = np.flatnonzero(standard)

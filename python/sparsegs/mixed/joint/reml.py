@@ -12,7 +12,7 @@ from ...runtime.progress import counted
 from ..algebra import product
 from .parameters import Form, Parameters, Prior
 from .steps import bounded_step
-from .system import Covariances, Evaluation, Stage
+from .system import Covariances, Evaluation, JointStage
 from .terms import level_images
 
 OPEN = 1e-6
@@ -106,7 +106,7 @@ class _Point:
 
 
 def maximize(
-    parameters: Parameters, prior: Prior, stage: Stage, start: np.ndarray
+    parameters: Parameters, prior: Prior, stage: JointStage, start: np.ndarray
 ) -> JointEstimate:
     """Climbs from `start` until a step promises less than the stage's gain, and takes that too."""
     for _ in range(_MOST_RESTARTS):
@@ -133,7 +133,9 @@ def _is_short(parameters: Parameters, values: np.ndarray, step: np.ndarray) -> b
     return bool(near.all() and np.abs(step).max() < _LONGEST_LAST_STEP)
 
 
-def _climb(parameters: Parameters, prior: Prior, stage: Stage, start: np.ndarray) -> JointEstimate:
+def _climb(
+    parameters: Parameters, prior: Prior, stage: JointStage, start: np.ndarray
+) -> JointEstimate:
     evaluate = stage.evaluator(parameters.covariances(start))
     here, reach = _point(parameters, prior, evaluate, start), _LONGEST_STEP
     dear, rounding, noise = here.found.solve is not None, here.found.rounding, 1 / here.found.probes

@@ -16,7 +16,7 @@ from ..algebra import SINGLE_FROM
 from ..level_space import crosses
 from ..solution import blaming_relationships, check_form, projected
 from .direct import DirectEquations
-from .iterative import IterativeEquations
+from .iterative import JointIterativeEquations
 from .parameters import Parameters, Prior, are_many
 from .reml import JointEstimate, maximize
 from .replication import settled
@@ -138,7 +138,7 @@ def solve(
         equations: JointEquations = (
             DirectEquations(records, terms)
             if solver.direct
-            else IterativeEquations(records, terms, solver.seed, solver.threads)
+            else JointIterativeEquations(records, terms, solver.seed, solver.threads)
         )
         if given is None and not varied.any():
             given = [np.eye(records.count) * (term is terms[-1]) for term in terms]

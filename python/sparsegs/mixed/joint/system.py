@@ -37,7 +37,7 @@ class Evaluation:
 
 
 @dataclass(frozen=True)
-class Stage:
+class JointStage:
     """A part of REML, which ends with the first step that promises less than `gain`.
 
     `evaluator` is given the covariances at which the stage starts. A `quick` stage takes even its
@@ -60,13 +60,13 @@ class JointSystem(Protocol):
         """The error variances (m,) of the fixed effects, and their covariance times `vectors`."""
 
     def reliability(self, covariances: Covariances) -> JointReliability:
-        """For a model whose only genetic term is the first."""
+        """What the records explain of the first term, which must be the only genetic one."""
 
 
 class JointEquations(Protocol):
     """A model's records and terms, prepared for one way of solving."""
 
-    def stages(self, y: np.ndarray, gain: float, parameters: int) -> list[Stage]:
+    def stages(self, y: np.ndarray, gain: float, parameters: int) -> list[JointStage]:
         """The way to a maximum of the likelihood of `y` (n,), to within `gain`."""
 
     def at(self, covariances: Covariances) -> JointSystem:

@@ -159,7 +159,7 @@ class JointVariances:
 
 @dataclass(frozen=True)
 class GivenJointVariances:
-    """Those of a model with all its kernels, and of its model with the additive kernel alone."""
+    """The covariances of a model with all its kernels, and with the additive kernel alone."""
 
     whole: JointVariances
     additive: JointVariances

@@ -149,7 +149,7 @@ class PedigreeFit:
         return Evidence.of(pedigree, self.places, solution.records, solution.terms, shares)
 
     def working_records(self) -> WorkingRecords:
-        """For a kinship with genotypes."""
+        """The records as seen from the genotyped individuals, of whom there must be some."""
         genomic, values, evidence = self.kinship.genomic, self.values, self.evidence
         assert genomic is not None
         information = evidence.information_on(genomic.places)

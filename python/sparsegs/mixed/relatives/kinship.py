@@ -146,7 +146,7 @@ class Kinship:
         return image
 
     def parts(self, right: Floats) -> Parts:
-        """For a kinship with genotypes."""
+        """The parts of ``H @ right`` (N, k). The kinship must have genotypes."""
         assert self.genomic is not None
         share = self.genomic.polygenic
         sums, private = self._conditional.split(right)

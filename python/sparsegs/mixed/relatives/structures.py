@@ -7,7 +7,7 @@ import numpy as np
 from ...data.arrays import Floats, Indices
 from ...runtime.resources import require_memory
 from ..algebra import Operator, precision
-from ..sketch import Sketch
+from ..sketch import LowRank
 from ..structures import Given, Structure
 from .kinship import Kinship
 
@@ -36,7 +36,7 @@ class Recorded(Structure):
     def diagonal(self) -> np.ndarray:
         return self._kinship.diagonal[self._places]
 
-    def sketches(self) -> list[tuple[float, Sketch]]:
+    def sketches(self) -> list[tuple[float, LowRank]]:
         return [(1.0, self._sketch)]
 
     def held(self) -> Given:
@@ -67,14 +67,14 @@ class Recorded(Structure):
         return result
 
     @cached_property
-    def _sketch(self) -> Sketch:
+    def _sketch(self) -> LowRank:
         """Its landmarks are the ancestors whose own genes reach most records."""
         kinship, pedigree = self._kinship, self._kinship.pedigree
         reach = pedigree.ascend(kinship.placed(self._places, np.ones((self.size, 1))))[:, 0]
         count = min(_MOST_LANDMARKS, _SKETCH_VALUES // len(kinship), len(kinship))
         chosen = np.sort(np.argsort(-reach, kind="stable")[:count])
         columns = self._columns(np.append(self._places, chosen), chosen, np.float32)
-        sketch = Sketch(columns, self.size + np.arange(count), self._threads)
+        sketch = LowRank(columns, self.size + np.arange(count), self._threads)
         return sketch.of_first(self.size)
 
 
@@ -87,7 +87,7 @@ class Private(Recorded):
         kinship = self._kinship
         return (~kinship.genotyped * kinship.pedigree.sampling_variances)[self._places]
 
-    def sketches(self) -> list[tuple[float, Sketch]]:
+    def sketches(self) -> list[tuple[float, LowRank]]:
         return []
 
     def _multiply(self, right: Floats) -> Floats:
