@@ -114,7 +114,7 @@ def candidates_for(model: Any, args: argparse.Namespace, parents: bool) -> Any:
 def _new_animals(model: Any, pedigree: Any) -> Any:
     """The names in the `pedigree` that the model lacks."""
     new = pedigree.names[model.pedigree_.find(pedigree.names) < 0]
-    say(f"{len(new):,} of the pedigree are new; the others keep the parents of the fit")
+    say(f"{len(new):,} new individuals; the others keep their parents from the fit")
     return new
 
 
