@@ -291,9 +291,7 @@ class JointModel(Model):
         return scaled @ np.where(scaled.T @ scaled[:, 0] < 0, -1, 1)
 
     def _reliance(self) -> Floats:
-        frequencies = np.clip(self.marker_means_ / (self.ploidy_ or 2), 0, 1)
-        spread = frequencies * (1 - frequencies) if self.ploidy_ else 1.0
-        return np.sum(self._scaled_effects() ** 2, axis=1) * spread
+        return np.sum(self._scaled_effects() ** 2, axis=1) * self._marker_spreads()
 
     def _scaled_effects(self) -> Floats:
         scaled = self.effects / np.maximum(np.abs(self.effects).max(axis=0), np.finfo(float).tiny)

@@ -24,7 +24,8 @@ from ..mixed.joint.solution import JointSolution
 from ..mixed.joint.variances import GivenJointVariances
 from ..mixed.kernels import KERNELS, MarkerKernels
 from ..mixed.predictors import Component, MarkerPredictor
-from ..mixed.relatives.fitting import EXACT_RELATIVES
+from ..mixed.relatives.fitting import outgrows_exact
+from ..mixed.relatives.relatives import settled_polygenic
 from ..mixed.relatives.structures import Recorded
 from ..mixed.reuse import reusing_kernels
 from ..mixed.terms import PERMANENT
@@ -80,7 +81,7 @@ def fit_joint_with_pedigree(options: Any, X: Any, observations: Observations) ->
     settings, given = joint_settings(options)
     problem = JointProblem(training, settings, given, [ADDITIVE])
     solver, units = problem.solver, problem.units
-    if settings.form == "auto" and max(len(places), kinship.genotyped.sum()) > EXACT_RELATIVES:
+    if outgrows_exact(kinship, places, settings.form):
         solver = problem.solver = replace(solver, direct=False)
     recorded = Recorded(kinship, places, settings.threads)
     structures: dict[str, Any] = {ADDITIVE: recorded.held() if solver.direct else recorded}
@@ -118,16 +119,9 @@ def fit_joint_with_pedigree(options: Any, X: Any, observations: Observations) ->
         }
     both, means = GivenJointVariances(variances, additive), line_mean_heritabilities(whole, units)
     state |= joint_fields(training, problem.effects(whole, found.environment, both, means, True))
-    state["n_ungenotyped_"] = int(np.sum(~kinship.genotyped[places][whole.records.individuals]))
-    return JointPedigreeModel(
-        **state,
-        kind=options.kind,
-        parameters=options.parameters() | {"pedigree": None},
-        curved=False,
-        relatives=_relatives(population, training, fit, found, units),
-        n_founders_added_=len(population.lineage.added),
-        excluded_parents_=population.excluded,
-    )
+    state |= population.described(options, training)
+    relatives = _relatives(population, training, fit, found, units)
+    return JointPedigreeModel(**state, curved=False, relatives=relatives)
 
 
 def _with_markers(
@@ -180,17 +174,13 @@ def _relatives(
     for term, effects in zip(found.environment.terms, found.environment.effects, strict=True):
         if term.name == PERMANENT:
             permanent[fit.places] = effects
-    polygenic, (offsets, typical), unsure = found.polygenic.copy(), np.zeros((2, len(units))), 0.0
+    polygenic, (offsets, typical), unsure = found.polygenic, np.zeros((2, len(units))), 0.0
     further = np.zeros(found.values.shape)
     if kinship.genomic is not None and found.markers is not None:
         places = kinship.genomic.places
         further[places] = found.markers.further
-        beyond, typical = (
-            found.values[places] - found.markers.linear,
-            polygenic[places].mean(axis=0),
-        )
-        offsets = beyond.mean(axis=0) - typical
-        polygenic[places] = beyond - offsets
+        beyond = found.values[places] - found.markers.linear
+        polygenic, offsets, typical = settled_polygenic(polygenic, places, beyond)
         unsure = 1 - found.explained[places].mean(axis=0).trace() / (covariance.trace() or 1)
     same = lineage.same
     return JointRelatives(

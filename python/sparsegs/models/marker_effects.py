@@ -61,6 +61,4 @@ class EffectsModel(Model):
         return self.phenotype_mean_ + self._breeding_values(X)
 
     def _reliance(self) -> Floats:
-        frequencies = np.clip(self.marker_means_ / (self.ploidy_ or 2), 0, 1)
-        spread = frequencies * (1 - frequencies) if self.ploidy_ else 1.0
-        return (self.effects_ / (np.abs(self.effects_).max() or 1.0)) ** 2 * spread
+        return (self.effects_ / (np.abs(self.effects_).max() or 1.0)) ** 2 * self._marker_spreads()

@@ -13,7 +13,6 @@ from ..mixed.background import Background
 from ..mixed.given import MatrixPredictor
 from ..mixed.variances import Variances
 from ..sparse.blend import SparseParts
-from ..sparse.effects import linear_values
 from ..sparse.networks import Network
 from ..sparse.windows import CLEAR, Windows
 from .classes import PREFIX, Classes
@@ -89,12 +88,6 @@ class MixedModel(Model):
         if (table := self.background.ungenotyped) is None:
             return None
         return table.assign(breeding_value=table["breeding_value"] - self.base_)
-
-    def marker_values(self, X: Any, effects: Floats | None = None) -> Floats:
-        """The sums (n,) of the allele `effects`, by default its own, for prepared genotypes."""
-        effects = self.allele_effects() if effects is None else effects
-        inputs = core_inputs(X, self._threads)
-        return linear_values(inputs, effects, self.marker_means_, self._threads)
 
     def total_values(self, X: Any) -> Floats:
         """The genetic values (n,) of prepared genotypes, the intercept included."""

@@ -261,6 +261,12 @@ class Model:
         """Average allele effects (p,)."""
         raise NotImplementedError
 
+    def marker_values(self, X: Any, effects: Floats | None = None) -> Floats:
+        """The sums (n,) of the allele `effects`, by default its own, for prepared genotypes."""
+        effects = self.allele_effects() if effects is None else effects
+        inputs = core_inputs(X, self._threads)
+        return linear_values(inputs, effects, self.marker_means_, self._threads)
+
     def holds_individuals(self) -> bool:
         """Whether the fitted state reveals training individuals."""
         return False
@@ -306,8 +312,14 @@ class Model:
         raise NotImplementedError
 
     def _breeding_values(self, X: Any) -> Floats:
-        inputs = core_inputs(X, self._threads)
-        return linear_values(inputs, self.allele_effects(), self.marker_means_, self._threads)
+        return self.marker_values(X)
+
+    def _marker_spreads(self) -> Floats | float:
+        """Each marker's ``p (1 - p)``; 1 for numbers that are no allele counts."""
+        if not self.ploidy_:
+            return 1.0
+        frequencies = np.clip(self.marker_means_ / self.ploidy_, 0, 1)
+        return frequencies * (1 - frequencies)
 
     def _with_fixed_part(self, values: Floats, X: Any, covariates: Any) -> Floats:
         if covariates is None:

@@ -11,7 +11,7 @@ from ..mixed.background import ADDITIVE, Background
 from ..mixed.fitting import BackgroundOptions, repeats_differ
 from ..mixed.predictors import MarkerPredictor
 from ..mixed.relatives.fitting import PedigreeFit, additive_model
-from ..mixed.relatives.relatives import Relatives
+from ..mixed.relatives.relatives import Relatives, settled_polygenic
 from ..mixed.relatives.reliabilities import all_reliabilities
 from ..mixed.solution import LinearModel
 from ..mixed.terms import PERMANENT
@@ -95,18 +95,14 @@ def _model(
         )
         state["linkage"] = population.linkage
     unit = whole.unit * np.sqrt(whole.estimate.scale)
-    state |= described(training, None, False) | {
-        "kind": options.kind,
-        "parameters": options.parameters() | {"pedigree": None},
-        "n_ungenotyped_": int(np.sum(~fit.kinship.genotyped[fit.places][records.individuals])),
+    state |= described(training, None, False) | population.described(options, training)
+    state |= {
         "fixed": training.design.estimates(
             environment.coefficients, whole.system.fixed_covariance, unit, records.least_squares
         ),
         "background": background,
         "intercept": intercept,
         "relatives": _relatives(population, training, fit, found),
-        "n_founders_added_": len(population.lineage.added),
-        "excluded_parents_": population.excluded,
     }
     return (BlendedPedigreeModel if "sparse" in state else PedigreeModel)(**state)
 
@@ -123,14 +119,10 @@ def _relatives(
     polygenic, offset, unsure, typical = np.zeros(len(kinship)), 0.0, 0.0, 0.0
     further = None
     if kinship.genomic is not None and found.markers is not None:
-        places, polygenic = kinship.genomic.places, fit.values.polygenic.copy()
+        places = kinship.genomic.places
         beyond = found.values[places] - found.markers.linear
-        typical = float(polygenic[places].mean())
-        offset, unsure = (
-            float(beyond.mean()) - typical,
-            1 - float(found.reliabilities[places].mean()),
-        )
-        polygenic[places] = beyond - offset
+        polygenic, offset, typical = settled_polygenic(fit.values.polygenic, places, beyond)
+        unsure = 1 - float(found.reliabilities[places].mean())
         if found.markers.further.any():
             further = kinship.placed(places, found.markers.further[:, None])[lineage.same, 0]
     same = lineage.same

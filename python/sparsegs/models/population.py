@@ -97,6 +97,17 @@ class Population:
             identify=identify,
         )
 
+    def described(self, options: Any, training: TrainingSet) -> dict[str, Any]:
+        """The fields that every model with a pedigree has, for the records of its `training`."""
+        typed = self.kinship.genotyped[training.identity.rows][training.records.individuals]
+        return {
+            "kind": options.kind,
+            "parameters": options.parameters() | {"pedigree": None},
+            "n_ungenotyped_": int(np.sum(~typed)),
+            "n_founders_added_": len(self.lineage.added),
+            "excluded_parents_": self.excluded,
+        }
+
     def working_set(self, levels: Indices, working: WorkingRecords) -> TrainingSet:
         """A training set of the `working` records of these `levels` of the genotypes."""
         assert self.genotyped is not None

@@ -43,6 +43,11 @@ def kinship_of(pedigree: Pedigree, places: Indices, calls: Calls | None, threads
     return Kinship(pedigree, replace(genomic, size=source.sizes[ADDITIVE]))
 
 
+def outgrows_exact(kinship: Kinship, places: Indices, form: str) -> bool:
+    """Whether "auto" takes the iterative system, for records at these `places`."""
+    return form == "auto" and bool(max(len(places), kinship.genotyped.sum()) > EXACT_RELATIVES)
+
+
 def additive_model(
     kinship: Kinship, places: Indices, records: Records, options: BackgroundOptions
 ) -> tuple[list[Term], SolverOptions]:
@@ -50,7 +55,7 @@ def additive_model(
     given = options.variances.whole if options.variances else None
     permanent = settle_terms(records, records, [ADDITIVE], given)
     space = choose_space(records, options.form, None)
-    if options.form == "auto" and max(len(places), kinship.genotyped.sum()) > EXACT_RELATIVES:
+    if outgrows_exact(kinship, places, options.form):
         space = "iterative"
     implicit = Recorded(kinship, places, options.threads)
     structure = implicit if space == "iterative" else implicit.held()
@@ -148,12 +153,17 @@ class PedigreeFit:
         pedigree = self.kinship.pedigree
         return Evidence.of(pedigree, self.places, solution.records, solution.terms, shares)
 
+    @cached_property
+    def information(self) -> Floats:
+        """The evidence's `information_on` each genotyped individual (g,)."""
+        assert self.kinship.genomic is not None
+        return self.evidence.information_on(self.kinship.genomic.places)
+
     def working_records(self) -> WorkingRecords:
         """The records as seen from the genotyped individuals, of whom there must be some."""
         genomic, values, evidence = self.kinship.genomic, self.values, self.evidence
         assert genomic is not None
-        information = evidence.information_on(genomic.places)
-        information = np.maximum(information, 1e-3 * information.mean() or 1)
+        information = np.maximum(self.information, 1e-3 * self.information.mean() or 1)
         noise = 1 / information + genomic.polygenic
         y = (values.total - values.polygenic)[genomic.places] + noise * values.gradient
         return WorkingRecords(y, 1 / noise, (evidence.own[genomic.places] / information).clip(0, 1))

@@ -100,14 +100,16 @@ class Evidence:
         """Everybody's error variance (N,), if markers bring those at `places` to `known`."""
         return self._pass(places, known)[0]
 
-    def errors_with_markers(self, places: Indices, reliabilities: Floats) -> Floats:
+    def errors_with_markers(
+        self, places: Indices, information: Floats, reliabilities: Floats
+    ) -> Floats:
         """Everybody's error variance (N,), given the `reliabilities` of a model of the markers.
 
-        That model had `information_on` the `places` as its records. What it knows beyond a pedigree
-        model of those same records is added to what this one knows (Liu et al. 2017).
+        That model had the `information` on the `places` as its records. What it knows beyond a
+        pedigree model of those same records is added to what this one knows (Liu et al. 2017).
         """
         own, whole = np.zeros_like(self.own), np.ones_like(self.of_family)
-        own[places] = self.information_on(places)
+        own[places] = information
         alike = replace(self, own=own, of_family=whole, of_sire=whole).errors()[places]
         genomic = self.priors[places] * (1 - reliabilities.clip(0, 0.99))
         extra, plain = (1 / genomic - 1 / alike).clip(0), self.errors()

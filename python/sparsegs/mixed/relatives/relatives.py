@@ -12,6 +12,19 @@ from ...data.pedigree import Pedigree
 _ARRAYS = "values", "reliabilities", "permanent", "genotyped", "recorded", "polygenic", "private"
 
 
+def settled_polygenic(
+    polygenic: np.ndarray, places: Indices, beyond: np.ndarray
+) -> tuple[np.ndarray, Any, Any]:
+    """The `polygenic`, `offset` and `typical` of `Relatives`, for one trait or a column for each.
+
+    The genotyped individuals at `places` have `beyond` in their values besides the markers' part.
+    """
+    polygenic, typical = polygenic.copy(), polygenic[places].mean(axis=0)
+    offset = beyond.mean(axis=0) - typical
+    polygenic[places] = beyond - offset
+    return polygenic, offset, typical
+
+
 @dataclass(frozen=True)
 class Relatives:
     """Arrays have an entry for each of the N individuals in the `pedigree`.

@@ -68,7 +68,7 @@ def approximate_reliabilities(fit: PedigreeFit, genomic: Floats | None) -> Float
     if kinship.genomic is None or genomic is None:
         errors = evidence.errors()
     else:
-        errors = evidence.errors_with_markers(kinship.genomic.places, genomic)
+        errors = evidence.errors_with_markers(kinship.genomic.places, fit.information, genomic)
     explained, expected = (priors - errors).clip(0), kinship.pedigree.diagonal
     # Messages know nothing of what mates have in common, nor of an individual's own homozygosity.
     common = (expected - priors) * np.sqrt(explained)
