@@ -120,7 +120,7 @@ def fit_joint_with_pedigree(options: Any, X: Any, observations: Observations) ->
     both, means = GivenJointVariances(variances, additive), line_mean_heritabilities(whole, units)
     state |= joint_fields(training, problem.effects(whole, found.environment, both, means, True))
     state |= population.described(options, training)
-    relatives = _relatives(population, training, fit, found, units)
+    relatives = _relatives(population, fit, found, units)
     return JointPedigreeModel(**state, curved=False, relatives=relatives)
 
 
@@ -162,15 +162,10 @@ def _with_markers(
 
 
 def _relatives(
-    population: Population,
-    training: TrainingSet,
-    fit: JointPedigreeFit,
-    found: _Found,
-    units: np.ndarray,
+    population: Population, fit: JointPedigreeFit, found: _Found, units: np.ndarray
 ) -> JointRelatives:
     kinship, lineage, covariance = fit.kinship, population.lineage, fit.solution.covariances[0]
-    permanent, recorded = np.zeros(found.values.shape), np.zeros(len(kinship), bool)
-    recorded[lineage.pedigree.find(training.observations.names)] = True
+    permanent = np.zeros(found.values.shape)
     for term, effects in zip(found.environment.terms, found.environment.effects, strict=True):
         if term.name == PERMANENT:
             permanent[fit.places] = effects
@@ -191,7 +186,6 @@ def _relatives(
         private=found.private[same] * units,
         non_additive=further[same] * units,
         typed=kinship.genotyped[same],
-        recorded=recorded,
         offsets=offsets * units,
         typical=typical * units,
         unsure=float(unsure),

@@ -111,8 +111,7 @@ def _relatives(
     population: Population, training: TrainingSet, fit: PedigreeFit, found: Found
 ) -> Relatives:
     kinship, lineage, environment = fit.kinship, population.lineage, found.environment
-    permanent, recorded = np.zeros(len(kinship)), np.zeros(len(kinship), bool)
-    recorded[lineage.pedigree.find(training.observations.names)] = True
+    permanent = np.zeros(len(kinship))
     for term in environment.terms:
         if term.name == PERMANENT and repeats_differ(training.records):
             permanent[fit.places] = environment.level_dual(term)
@@ -132,7 +131,6 @@ def _relatives(
         reliabilities=found.reliabilities[same],
         permanent=permanent[same],
         genotyped=kinship.genotyped[same],
-        recorded=recorded,
         polygenic=polygenic[same],
         private=found.private[same],
         fitted=len(kinship),

@@ -27,7 +27,6 @@ class JointRelatives:
     private: np.ndarray
     non_additive: np.ndarray
     typed: np.ndarray
-    recorded: np.ndarray
     offsets: np.ndarray
     typical: np.ndarray
     unsure: float
@@ -49,7 +48,6 @@ class JointRelatives:
             reliabilities=reliabilities.clip(0, 1),
             permanent=self.permanent @ target,
             genotyped=self.typed,
-            recorded=self.recorded,
             polygenic=self.polygenic @ target,
             private=self.private @ target,
             fitted=len(self.fitted),

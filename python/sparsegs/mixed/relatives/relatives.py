@@ -9,7 +9,7 @@ import pandas as pd
 from ...data.arrays import Floats, Indices
 from ...data.pedigree import Pedigree
 
-_ARRAYS = "values", "reliabilities", "permanent", "genotyped", "recorded", "polygenic", "private"
+_ARRAYS = "values", "reliabilities", "permanent", "genotyped", "polygenic", "private"
 
 
 def settled_polygenic(
@@ -33,7 +33,7 @@ class Relatives:
     private``. For those that had genotypes in the fit, that is exactly their entry in `values`.
 
     Attributes:
-        genotyped, recorded: Who had genotypes in the fit, and who had records.
+        genotyped: Who had genotypes in the fit.
         polygenic: The part of the `values` that markers miss.
         private: The part that records tell and genotyped relatives do not.
         permanent: What an individual's own records share, and its progeny do not inherit.
@@ -48,7 +48,6 @@ class Relatives:
     reliabilities: Floats
     permanent: Floats
     genotyped: np.ndarray
-    recorded: np.ndarray
     polygenic: Floats
     private: Floats
     fitted: int
