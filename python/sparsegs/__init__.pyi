@@ -16,8 +16,8 @@ from .io.formats import read_genotypes as read_genotypes
 from .io.gcta import read_gcta as read_gcta
 from .io.gcta import write_gcta as write_gcta
 from .io.gcta import write_grm as write_grm
+from .io.joining import join as join
 from .io.pedigree import read_pedigree as read_pedigree
-from .io.phenotypes import join as join
 from .io.phenotypes import read_phenotypes as read_phenotypes
 from .io.plink import write_bed as write_bed
 from .io.relationships import read_relationships as read_relationships

@@ -119,7 +119,7 @@ def load_covariates(
 
     from ..data.genotypes import require_distinct
     from ..data.markers import examples
-    from ..io.phenotypes import match_records
+    from ..io.joining import match_records
     from ..models.traits import Columns
 
     path, candidates = args.covariates, pd.DataFrame(index=samples)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from .contents import Contents, Options, Source
+from .contents import Contents, FileOptions, Source
 from .grids import Grid, Role, read_grid
 from .headings import find_grid
 
@@ -16,7 +16,7 @@ def recognises(source: Source) -> bool:
     return any(_HEADER.match(line) for _, line in source.lines)
 
 
-def read(source: Source, options: Options) -> Contents:
+def read(source: Source, options: FileOptions) -> Contents:
     options = replace(options, markers_in="rows")
     lines = [(number, line) for number, line in source.lines if not line.startswith("#")]
     grid, _ = find_grid(lines or source.lines, options)

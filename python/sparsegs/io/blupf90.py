@@ -5,7 +5,7 @@ from collections import Counter
 
 from ..data.markers import MarkerMap
 from .calls import number_dialect
-from .contents import Contents, Options, Source
+from .contents import Contents, FileOptions, Source
 from .grids import by_column
 from .rows import read_rows
 from .text import find_layout
@@ -22,7 +22,7 @@ def recognises(source: Source) -> bool:
     return 2 * rows >= len(lines) > 0
 
 
-def read(source: Source, options: Options) -> Contents:
+def read(source: Source, options: FileOptions) -> Contents:
     layout = find_layout(source.lines, _CALLS.fullmatch)
     labels = layout.width - 1
     calls, size = ("fractions", 4) if "." in layout.rows[0][labels] else ("digits", 1)

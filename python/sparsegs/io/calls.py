@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .contents import Options
+from .contents import FileOptions
 from .numbers import to_number
 from .rows import Dialect
 from .text import MISSING_WORDS
@@ -27,12 +27,12 @@ _LETTER_CALL = re.compile(
 _DIVIDER = re.compile("[/:| ]")
 
 
-def is_missing(cell: str, options: Options) -> bool:
+def is_missing(cell: str, options: FileOptions) -> bool:
     """Whether the cell is a word or a code of the user's for a missing call."""
     return cell.lower() in MISSING_WORDS or cell in options.missing
 
 
-def is_count(cell: str, options: Options) -> bool:
+def is_count(cell: str, options: FileOptions) -> bool:
     """Whether the cell is a number that a table of genotypes may hold."""
     number = to_number(cell.replace(",", "."), ".")
     in_range = -1 <= number <= (options.ploidy or 2)
@@ -45,7 +45,7 @@ def is_letter_call(cell: str) -> bool:
     return spelled or cell.lower() in FAILED_WORDS
 
 
-def shows_letters(cells: Collection[str], options: Options) -> bool:
+def shows_letters(cells: Collection[str], options: FileOptions) -> bool:
     """Whether more of the cells are letter calls than numbers."""
     votes = 0
     for cell, count in Counter(cells).items():
@@ -55,7 +55,7 @@ def shows_letters(cells: Collection[str], options: Options) -> bool:
 
 
 def number_dialect(
-    calls: str, separator: str, labels: int, width: int, options: Options
+    calls: str, separator: str, labels: int, width: int, options: FileOptions
 ) -> Dialect:
     """The dialect of "numbers", "digits" or "fractions", with the user's ploidy and codes."""
     numbers = [to_number(code, ".") for code in options.missing]
@@ -72,7 +72,7 @@ def number_dialect(
 
 
 def letter_dialect(
-    separator: str, labels: int, width: int, cells: Collection[str], options: Options
+    separator: str, labels: int, width: int, cells: Collection[str], options: FileOptions
 ) -> Dialect:
     """The dialect of letter calls, of which ``cells`` are a sample."""
     calls = Counter(cell.upper() for cell in cells if is_letter_call(cell))

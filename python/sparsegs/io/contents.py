@@ -17,7 +17,7 @@ _CODES = {2: 0, 1: 2, 0: 3}  # of each count in a .bed file
 
 
 @dataclass(frozen=True)
-class Options:
+class FileOptions:
     """The keyword arguments of `read_genotypes` that concern a single file."""
 
     ploidy: int | None = None

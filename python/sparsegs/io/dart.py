@@ -7,10 +7,10 @@ from itertools import takewhile
 import numpy as np
 
 from ..data.markers import MarkerMap
-from .contents import Contents, Options, Source
+from .contents import Contents, FileOptions, Source
 from .grids import Grid, Role, read_grid
 from .rows import Dialect
-from .text import Layout, find_layout, word
+from .text import Layout, find_heading, find_layout, word
 
 _NAMES = ("alleleid", "markerid", "cloneid", "markername")
 _METRIC = re.compile(
@@ -33,7 +33,7 @@ def recognises(source: Source) -> bool:
     return any(_SIGNATURE.match(line) for _, line in source.lines[:12])
 
 
-def read(source: Source, options: Options) -> Contents:
+def read(source: Source, options: FileOptions) -> Contents:
     layout, starred = _layout(source)
     words = [word(heading) for heading in (layout.header or [])[:200]]
     known = takewhile(lambda heading: heading in _NAMES or _METRIC.fullmatch(heading), words[1:])
@@ -41,7 +41,7 @@ def read(source: Source, options: Options) -> Contents:
         len(list(takewhile("*".__eq__, starred[-1] if starred else ()))), 1 + len([*known])
     )
     words = words[:labels]
-    name = next((words.index(heading) for heading in _NAMES if heading in words), 0)
+    name = max(find_heading(words, _NAMES), 0)
     if not words or _METRIC.fullmatch(words[name]):
         raise ValueError("a DArT report needs a column headed AlleleID, CloneID or MarkerID")
     doses = words[name] == "markerid" and "snp" not in words

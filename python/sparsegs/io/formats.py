@@ -9,7 +9,7 @@ from ..data.genotypes import Genotypes
 from ..data.merging import merge
 from ..runtime.parameters import takes_whole_floats
 from . import axiom, blupf90, dart, genotype_tables, hapmap, illumina, long_tables, vcf, vcftools
-from .contents import Contents, Options, Source
+from .contents import Contents, FileOptions, Source
 from .paths import PathLike, file_set
 from .ped import read_ped
 from .plink import read_bed, read_pgen
@@ -58,7 +58,7 @@ def read_genotypes(
     codes = [
         str(code) for code in ([missing] if isinstance(missing, str | int | float) else missing)
     ]
-    options = Options(ploidy and int(ploidy), vcf_field, markers_in, codes)
+    options = FileOptions(ploidy and int(ploidy), vcf_field, markers_in, codes)
     files = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
     if not files:
         raise ValueError("no genotype file was given")
@@ -94,7 +94,7 @@ def read_source(
     return pd.concat(matrices, axis=1, keys=[f"K{k + 1}" for k in range(len(paths))])
 
 
-def _read_file(path: PathLike, options: Options) -> Contents:
+def _read_file(path: PathLike, options: FileOptions) -> Contents:
     if found := file_set(path):
         kind, files = found
         if kind == "gcta":

@@ -11,7 +11,7 @@ from ..data.markers import text_array
 from .paths import PathLike, file_set
 from .plink import read_marker_places
 from .table import Table
-from .text import word
+from .text import find_heading, word
 
 _HEADINGS = {
     "marker": (
@@ -62,11 +62,8 @@ def listed_map(paths: Iterable[PathLike]) -> pd.DataFrame | None:
 
 def _find(names: list[str], source: object) -> dict[str, int]:
     words = [word(name) for name in names]
-    found = {
-        role: next(words.index(heading) for heading in headings if heading in words)
-        for role, headings in _HEADINGS.items()
-        if set(headings) & set(words)
-    }
+    places = {role: find_heading(words, headings) for role, headings in _HEADINGS.items()}
+    found = {role: j for role, j in places.items() if j >= 0}
     if "marker" not in found and words[:1] in ([""], ["index"]):  # the row names of a data frame
         found["marker"] = 0
     if not ({"marker", "chromosome"} <= set(found) and len(found) > 2):

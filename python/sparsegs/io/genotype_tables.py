@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..data.markers import MarkerMap, examples
-from .contents import Contents, Options, Source
+from .contents import Contents, FileOptions, Source
 from .grids import Grid, read_grid
 from .headings import STATISTIC, find_grid
 from .relationships import is_matrix
@@ -26,7 +26,7 @@ def recognises(source: Source) -> bool:
     return True
 
 
-def read(source: Source, options: Options) -> Contents:
+def read(source: Source, options: FileOptions) -> Contents:
     if source.lines[0][1].replace(" ", "").lower().startswith("#fjfile=genotype"):
         options = replace(options, markers_in=options.markers_in or "columns")
     grid, notes = find_grid(source.lines, options)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..data.markers import MarkerMap, examples
 from .calls import letter_dialect, number_dialect, shows_letters
-from .contents import Contents, Options, by_marker
+from .contents import Contents, FileOptions, by_marker
 from .output import unescaped
 from .rows import Dialect, Rows, read_rows, with_deletions
 from .text import Layout
@@ -65,7 +65,7 @@ class Grid:
         """The number among the labels of the first column with this role."""
         return next((n for n, k in enumerate(sorted(self.roles)) if self.roles[k] is role), None)
 
-    def dialect(self, options: Options) -> Dialect:
+    def dialect(self, options: FileOptions) -> Dialect:
         """How to read the rows, in numbers or in letters as the first of them show."""
         labels, cells = sorted(self.roles), self.sample_calls()
         shape = self.layout.separator, len(labels), self.layout.width - len(labels)

@@ -2,7 +2,7 @@
 
 import re
 
-from .contents import Contents, Options, Source
+from .contents import Contents, FileOptions, Source
 from .grids import Grid, Role, read_grid
 from .text import find_layout
 
@@ -15,7 +15,7 @@ def recognises(source: Source) -> bool:
     return any(_HEADER.search(head) and "assembly" in head.lower() for head in heads)
 
 
-def read(source: Source, options: Options) -> Contents:
+def read(source: Source, options: FileOptions) -> Contents:
     layout = find_layout(source.lines, headings={"alleles"})
     if len(layout.header or []) <= len(_ROLES):
         raise ValueError("a HapMap header has eleven headings and then the individuals")

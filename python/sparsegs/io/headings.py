@@ -9,7 +9,7 @@ from itertools import groupby, takewhile
 import numpy as np
 
 from .calls import is_count, is_letter_call, is_missing, shows_letters
-from .contents import Options
+from .contents import FileOptions
 from .grids import Grid, Role
 from .numbers import to_number
 from .text import ID_WORDS, Layout, find_layout, word
@@ -52,7 +52,7 @@ _MARKER_NAME = re.compile(
 _EDGE = 48
 
 
-def find_grid(sample: list[tuple[int, str]], options: Options) -> tuple[Grid, list[str]]:
+def find_grid(sample: list[tuple[int, str]], options: FileOptions) -> tuple[Grid, list[str]]:
     """The grid that a file's first lines show, and notes on what had to be assumed."""
     headings = SAMPLE_WORDS | MARKER_WORDS
     is_number = cache(lambda cell: is_count(cell, options))
@@ -139,7 +139,7 @@ def _without_map_rows(layout: Layout) -> tuple[Layout, dict[str, list[str]]]:
 
 
 def _labels(
-    layout: Layout, words: dict[int, str], is_call: Callable[[str], bool], options: Options
+    layout: Layout, words: dict[int, str], is_call: Callable[[str], bool], options: FileOptions
 ) -> dict[int, str]:
     """The columns that hold no calls, each with its heading."""
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from .contents import Contents, Options, Source
+from .contents import Contents, FileOptions, Source
 from .grids import read_grid
 from .headings import find_grid
 from .text import word
@@ -12,7 +12,7 @@ def recognises(source: Source) -> bool:
     return _data_line(source) is not None
 
 
-def read(source: Source, options: Options) -> Contents:
+def read(source: Source, options: FileOptions) -> Contents:
     lines = source.lines[(_data_line(source) or 0) + 1 :]
     if not lines:
         raise ValueError("the FinalReport ends at its [Data] line")

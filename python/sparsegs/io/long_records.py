@@ -6,7 +6,7 @@ import pandas as pd
 
 from ..data.markers import examples
 from .table import MAX_CELLS, MOST_COMMAS, Table, matching
-from .text import word
+from .text import find_heading, word
 
 _VARIABLE = ("trait", "traitname", "observationvariablename", "variable", "variablename")
 _VALUE = ("value", "traitvalue", "observationvalue", "phenotypevalue")
@@ -26,11 +26,8 @@ def widen(table: Table, traits: Sequence[str] | None, others: Sequence[str]) -> 
         others: The names asked for as anything else.
     """
     words = [word(name) for name in table.names]
-    variable, value = (
-        next((words.index(heading) for heading in headings if heading in words), None)
-        for headings in (_VARIABLE, _VALUE)
-    )
-    if variable is None or value is None:
+    variable, value = find_heading(words, _VARIABLE), find_heading(words, _VALUE)
+    if variable < 0 or value < 0:
         return
     asked = {j for name in [*(traits or ()), *others] for j in _columns(name, table)}
     variables = [name for name in pd.unique(table.cells[:, variable]) if name]

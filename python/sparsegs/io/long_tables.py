@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import IO, Any
 
 import numpy as np
@@ -12,10 +13,10 @@ from ..data.markers import MarkerMap
 from ..data.merging import judge_repeats
 from ..runtime.resources import require_memory
 from .calls import letter_dialect, shows_letters
-from .contents import Contents, Options, Source, by_marker
+from .contents import Contents, FileOptions, Source, by_marker
 from .headings import CHROMOSOME_WORDS, POSITION_WORDS
 from .rows import Dialect, base_pairs, blocks, count_notes, first_fault, with_deletions
-from .text import WHITESPACE, split, word
+from .text import WHITESPACE, find_heading, split, word
 
 _MARKER = ("snpname", "snpid", "snp", "marker", "markername", "markerid")
 _SAMPLE = ("sampleid", "subjectid", "samplename", "sample", "animalid", "animal", "id")
@@ -48,7 +49,7 @@ def recognises(source: Source) -> bool:
     return _find_header(source) is not None
 
 
-def read(source: Source, options: Options) -> Contents:
+def read(source: Source, options: FileOptions) -> Contents:
     header = _find_header(source)
     assert header is not None
     if options.ploidy not in (None, 2):
@@ -101,13 +102,12 @@ def _lists_calls(rows: list[list[str]], columns: dict[str, Any]) -> bool:
     places = columns["marker"], columns["sample"], columns["call"][0]
     markers, samples, calls = ([row[k] for row in rows if len(row) > max(places)] for k in places)
     return min(len(set(markers)), len(set(samples))) < len(calls) and shows_letters(
-        calls, Options()
+        calls, FileOptions()
     )
 
 
 def _columns(words: list[str]) -> dict[str, Any] | None:
-    def find(headings: Any) -> int:
-        return next((words.index(heading) for heading in headings if heading in words), -1)
+    find = partial(find_heading, words)
 
     def pair(strand: str) -> tuple[int, int] | None:
         found = find([f"allele1{strand}"]), find([f"allele2{strand}"])

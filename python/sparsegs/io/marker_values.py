@@ -10,7 +10,7 @@ from .numbers import to_numbers
 from .paths import PathLike
 from .rows import base_pairs
 from .table import Table
-from .text import word
+from .text import find_heading, word
 
 _MARKER = ("marker", "snp", "id", "name")
 _WEIGHT = ("weight",)
@@ -51,11 +51,11 @@ def read_frequencies(path: PathLike, geno: Genotypes) -> np.ndarray:
 
 
 def _column(table: Table, headings: tuple[str, ...], default: int | None) -> int:
-    words = [word(name) for name in table.names]
-    found = next((words.index(heading) for heading in headings if heading in words), default)
-    if found is None:
+    if (found := find_heading([word(name) for name in table.names], headings)) >= 0:
+        return found
+    if default is None:
         raise ValueError(f"{table.path} needs a column headed {headings[0]!r}")
-    return found
+    return default
 
 
 def _has_many_alleles(table: Table) -> np.ndarray:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from .calls import letter_dialect
-from .contents import Contents, Options
+from .contents import Contents, FileOptions
 from .grids import by_column
 from .plink import read_map
 from .rows import read_rows, with_deletions
@@ -13,7 +13,7 @@ from .text import WHITESPACE, first_lines, open_bytes
 _LABELS = 6  # family, individual, sire, dam, sex and phenotype
 
 
-def read_ped(ped: Path, marker_file: Path, options: Options) -> Contents:
+def read_ped(ped: Path, marker_file: Path, options: FileOptions) -> Contents:
     markers = read_map(marker_file)
     p = len(markers)
     with open_bytes(ped) as stream:

@@ -16,7 +16,7 @@ from ..data.markers import examples
 from ..data.pedigree import Pedigree, as_names, coded
 from .output import unescape
 from .paths import PathLike, file_set
-from .pedigree_columns import Columns, find_columns, locate
+from .pedigree_columns import PedigreeColumns, find_columns, locate
 from .plink import read_listed_parents
 from .text import WHITESPACE, first_lines, naming_faults, open_bytes
 
@@ -150,7 +150,7 @@ def _comments(text: bytes, lines: np.ndarray, whole: np.ndarray) -> np.ndarray:
 
 
 def _fitting(
-    columns: Columns, lines: np.ndarray, counts: np.ndarray, filled: np.ndarray, text: bytes
+    columns: PedigreeColumns, lines: np.ndarray, counts: np.ndarray, filled: np.ndarray, text: bytes
 ) -> tuple[np.ndarray, list[str]]:
     """The mask of the rows but for closing remarks. Any other row of a wrong length is an error."""
     fits = (counts > max(columns.places)) & (filled <= columns.width)
@@ -175,7 +175,7 @@ def _fitting(
     return fits, notes[:3]
 
 
-def _is_cut_row(line: str, count: int, columns: Columns) -> bool:
+def _is_cut_row(line: str, count: int, columns: PedigreeColumns) -> bool:
     """Whether a line of words between spaces is rather a row that lacks some cells."""
     return columns.separator == WHITESPACE and count < columns.width and ":" not in line
 

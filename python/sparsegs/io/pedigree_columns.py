@@ -31,7 +31,7 @@ _RENUMBERED = re.compile(r"\d+ \d+ \d+ ([123]|\d{4,}) \d+ 1?[012] \d+ \d+ \d+ \S
 _ORIGINAL_NAME = 9
 
 
-class Columns(NamedTuple):
+class PedigreeColumns(NamedTuple):
     """Where a pedigree is in a text file.
 
     Attributes:
@@ -77,7 +77,7 @@ def _recognised(headings: list[str]) -> list[int]:
     return [min(pairs, default=(0, -1))[1] for pairs in found]
 
 
-def find_columns(sample: list[tuple[int, str]]) -> Columns:
+def find_columns(sample: list[tuple[int, str]]) -> PedigreeColumns:
     """Works out the layout from `first_lines`."""
     separator, width = choose_separator([line for _, line in sample])
     table = [(number, split(line, separator)) for number, line in sample]
@@ -97,7 +97,7 @@ def find_columns(sample: list[tuple[int, str]]) -> Columns:
             raise ValueError(f"line {start} has {count} columns headed {headings[j]!r}")
     places, notes = locate(headings)
     named = [headings[j] if j >= 0 else "" for j in places[:2]]
-    return Columns(separator, start, len(headings), places, named, notes)
+    return PedigreeColumns(separator, start, len(headings), places, named, notes)
 
 
 def _header(table: list[tuple[int, list[str]]], width: int) -> tuple[int, list[str]] | None:
@@ -119,7 +119,7 @@ def _is_row(cells: list[str], width: int) -> bool:
     return len(cells) >= width and not cells[0].startswith("#") and any(cells[1:])
 
 
-def _unheaded(table: list[tuple[int, list[str]]], separator: str, width: int) -> Columns:
+def _unheaded(table: list[tuple[int, list[str]]], separator: str, width: int) -> PedigreeColumns:
     """The layout of a file without known headings for the parents."""
     if width < 3:
         raise ValueError("expected three columns: id, sire and dam")
@@ -131,13 +131,15 @@ def _unheaded(table: list[tuple[int, list[str]]], separator: str, width: int) ->
         raise ValueError("found no rows")
     if separator == WHITESPACE and all(_RENUMBERED.fullmatch(" ".join(c)) for _, c in rows):
         note = "the pedigree is read as BLUPF90's renaddXX.ped, by the original names in column 10"
-        return Columns(separator, 0, width, [0, 1, 2, _ORIGINAL_NAME], [], [note], True)
+        return PedigreeColumns(separator, 0, width, [0, 1, 2, _ORIGINAL_NAME], [], [note], True)
     number, cells = rows[0]
     if len(cells) >= 3 and _are_headings(cells, [cells for _, cells in rows[1:]]):
         numbered = all(_PLACEHOLDER.fullmatch(word(cell)) for cell in cells[:3])
         places, notes = ([0, 1, 2], []) if numbered else locate(cells)
-        return Columns(separator, number, len(cells), places, [cells[j] for j in places[:2]], notes)
-    return Columns(separator, number - 1, width, [0, 1, 2], [], [])
+        return PedigreeColumns(
+            separator, number, len(cells), places, [cells[j] for j in places[:2]], notes
+        )
+    return PedigreeColumns(separator, number - 1, width, [0, 1, 2], [], [])
 
 
 def _are_headings(cells: list[str], rows: list[list[str]]) -> bool:

@@ -9,7 +9,7 @@ import re
 import shutil
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -154,6 +154,11 @@ def split(line: str, separator: str) -> list[str]:
 def word(cell: str) -> str:
     """A column heading reduced to its letters and digits, in lower case."""
     return re.sub(r"[\W_]", "", cell).casefold()
+
+
+def find_heading(words: Sequence[str], headings: Iterable[str]) -> int:
+    """The column of the first of the `headings` that is among a header's `words`, or -1."""
+    return next((words.index(heading) for heading in headings if heading in words), -1)
 
 
 @dataclass(frozen=True)

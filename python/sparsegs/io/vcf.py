@@ -5,7 +5,7 @@ import re
 from typing import IO
 
 from ..data.markers import MarkerMap
-from .contents import Contents, Options, Source
+from .contents import Contents, FileOptions, Source
 from .rows import BcfLayout, Dialect, read_rows
 from .text import MAX_LINE_BYTES, WHITESPACE, numbered_lines, split
 
@@ -20,7 +20,7 @@ def recognises(source: Source) -> bool:
     return headed or source.lines[0][1].startswith("##fileformat=VCF")
 
 
-def read(source: Source, options: Options) -> Contents:
+def read(source: Source, options: FileOptions) -> Contents:
     return _read_sites(source.stream, source.stream, options)
 
 
@@ -29,7 +29,7 @@ def is_bcf(stream: IO[bytes]) -> bool:
     return stream.read(4) in (b"BCF\2", b"BCF\4")  # the second is version 1
 
 
-def read_bcf(stream: IO[bytes], options: Options) -> Contents:
+def read_bcf(stream: IO[bytes], options: FileOptions) -> Contents:
     stream.seek(0)
     magic, size = stream.read(5), int.from_bytes(stream.read(4), "little")
     if magic != b"BCF\2\2":
@@ -48,7 +48,7 @@ def read_bcf(stream: IO[bytes], options: Options) -> Contents:
 def _read_sites(
     stream: IO[bytes],
     head: IO[bytes],
-    options: Options,
+    options: FileOptions,
     bcf: BcfLayout | None = None,
     contigs: dict[str, str] | None = None,
 ) -> Contents:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from ..data.markers import MarkerMap
-from .contents import Contents, Options, Source
+from .contents import Contents, FileOptions, Source
 from .grids import by_column
 from .rows import Dialect, read_rows
 from .text import numbered_lines, open_bytes
@@ -16,7 +16,7 @@ def recognises(source: Source) -> bool:
     return numbered and (named or bool(re.fullmatch(r"[-012\s]+", source.lines[0][1])))
 
 
-def read(source: Source, options: Options) -> Contents:
+def read(source: Source, options: FileOptions) -> Contents:
     names, places = (Path(str(source.path).removesuffix(".gz") + end) for end in (".indv", ".pos"))
     if not names.is_file():
         raise ValueError(

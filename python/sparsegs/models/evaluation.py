@@ -19,6 +19,7 @@ from ..data.scores import ordered_values
 from ..io.formats import read_source
 from ..io.frames import with_named_rows
 from ..io.pedigree import read_pedigree
+from ..io.phenotypes import Names
 from ..io.text import ID_WORDS, word
 from ..mixed.reuse import reusing_kernels
 from ..runtime.parameters import takes_whole_floats
@@ -30,8 +31,6 @@ from .labelled import LabelledModel
 from .model import Model
 from .options import Options
 from .traits import Columns, Trait, read_records, traits_of
-
-Names = str | int | Sequence[str | int]
 
 _READING_RECORDS = ("id", "missing", "decimal", "sheet")
 _READING_GENOTYPES = ("ploidy", "vcf_field", "markers_in", "family_ids")

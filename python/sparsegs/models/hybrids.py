@@ -18,7 +18,7 @@ from ..data.markers import examples, text_array
 from ..data.matings import Matings
 from ..data.pedigree import as_names
 from ..io.frames import with_named_rows
-from ..io.phenotypes import match_records
+from ..io.joining import match_records
 from ..runtime.resources import threads
 from .joint_model import JointModel
 from .model import Model

@@ -12,8 +12,9 @@ from ..data.markers import examples
 from ..data.outliers import count_stray_zeros
 from ..data.pedigree import Pedigree, as_names
 from ..data.training import Observations
+from ..io.joining import match_records, match_with_pedigree
 from ..io.paths import PathLike
-from ..io.phenotypes import match_records, match_with_pedigree, read_phenotypes
+from ..io.phenotypes import read_phenotypes
 from .hybrids import by_cross
 from .joint_traits import environment_order, joined
 

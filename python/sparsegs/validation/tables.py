@@ -7,7 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from ..models.evaluation import Names, prepare
+from ..io.phenotypes import Names
+from ..models.evaluation import prepare
 from ..models.traits import Trait
 from ..runtime.parameters import takes_whole_floats
 from .checkpoints import Checkpoints
