@@ -124,6 +124,19 @@ def test_a_large_locus_is_learned_from_relatives_and_reaches_them():
     assert others["default"] > others["gblup"] > others["markers"]
 
 
+def test_errors_that_relatives_share_are_not_taken_for_non_additive_values():
+    herd = sg.simulate(1500, 600, population="herd", additive=150, selection=True, random_state=2)
+    animals = herd.records.assign(id=herd.genotypes.samples, y=herd.phenotypes)
+    typed = np.random.default_rng(0).random(1500) < 0.2
+    young = typed & (animals["generation"] == 4).to_numpy()
+    model = sg.evaluate(
+        animals[~young], herd.genotypes[typed], trait="y", factors="hys", pedigree=animals
+    )
+    values = model.values(herd.genotypes[young])[["prediction", "breeding_value"]]
+    accuracy = values.corrwith(pd.Series(herd.genetic_values[young]))
+    assert accuracy["prediction"] > accuracy["breeding_value"] - 0.02 > 0.4
+
+
 def test_equal_genotypes_share_a_value_and_keep_their_parents(flock):
     X, table = flock.genotypes, flock.pedigree.parents()
     sire = table["sire"].iloc[-1]

@@ -17,6 +17,7 @@ from ..mixed.background import ADDITIVE
 from ..mixed.codes import encode
 from ..mixed.encoding import Encoding
 from ..mixed.fitting import BackgroundOptions
+from ..mixed.kernels import resolve
 from ..mixed.predictors import Component
 from ..mixed.relatives.fitting import EXACT_RELATIVES, PedigreeFit
 from ..mixed.relatives.reliabilities import all_reliabilities, improved, scale_to_pedigree
@@ -36,6 +37,9 @@ _LEAST_INFORMATION = 0.1
 # Of the working records' error variance, over what is expected. It is 0.94 to 1.08 in herds that
 # are genotyped at random, and 0.6 where only the best quarter are. There the gain is noise.
 _TRUNCATED, _WHOLE = 0.6, 0.9
+# The share of the working records' information that own records give. In simulated herds with 0.7
+# to 0.93, Gaussian kernels cost the young's predictions up to 0.12 of accuracy; with more, nothing.
+_LEAST_OWN_SHARE = 0.95
 _SAMPLED = 2000
 _MOST_COPIED = 2e9  # calls; beyond, leaving out a minority is not worth a copy of the others
 _AT_ONCE = 16_384  # individuals whose genotypes are copied
@@ -88,6 +92,7 @@ class _Working:
         self._fit, self._places = fit, fit.kinship.genomic.places
         self._identity, records = population.genotyped.identity, fit.working_records()
         self._weights = weights = records.weights
+        self._own_share = np.average(records.own, weights=weights)
         self._informative = weights >= _LEAST_INFORMATION * weights.mean()
         costly = (
             self._informative.mean() > 0.5
@@ -114,7 +119,11 @@ class _Working:
         """The solution, and what the model of these `options` gains over its additive part."""
         fit, X = self._fit, self._identity.genotypes
         seen: list[tuple[Floats, Reliability | None]] = []
-        settings = replace(self._settings, observe_additive=lambda *results: seen.append(results))
+        settings = replace(
+            self._settings,
+            kernels=self._kernels(options),
+            observe_additive=lambda *results: seen.append(results),
+        )
         model = options.fit_markers(self._training, self._fields, settings)
         ((effects, before),), after = seen, model.background.reliability
         trust = trust_in(model.background.additive, _working_variances(fit)[RESIDUAL])
@@ -134,6 +143,17 @@ class _Working:
         values = fit.values.total[self._places] + trust * model.marker_values(X, gain)
         total, private, environment = fit.given_genotyped(values, markers.further)
         return Found(total, everybody, private, environment, markers)
+
+    def _kernels(self, options: Any) -> Any:
+        """The default kernels lose the Gaussian ones, unless own records give nearly all.
+
+        Working records that draw on the same relatives share errors, which those kernels would take
+        for non-additive values.
+        """
+        kernels = self._settings.kernels
+        if self._own_share >= _LEAST_OWN_SHARE or options.kernels != type(options).kernels:
+            return kernels
+        return [kernel.name for kernel in resolve(kernels) if not kernel.rate]
 
     def _plain(self) -> MixedModel:
         given = GivenVariances(_working_variances(self._fit))
