@@ -8,7 +8,8 @@ from numpy.testing import assert_allclose
 import sparsegs as sg
 from joint_reference import GENETIC, RESIDUAL, TRAITS, Dense, long_form
 from sparsegs.cli import dispatch
-from sparsegs.mixed.relatives.fitting import kinship_of
+from sparsegs.mixed.kernels import MarkerKernels
+from sparsegs.mixed.relatives.fitting import single_step_kinship
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -54,8 +55,11 @@ def test_values_and_reliabilities_are_those_of_the_dense_model(flock, genotyped)
     exact = fit(flock, genotyped)
     large = fit(flock, genotyped, form="large", variances_from=exact)
     pedigree, geno = exact.pedigree_, flock[2][flock[3]]
-    calls = exact.background.predictor.reading.calls(geno) if genotyped else None
-    H = kinship_of(pedigree, pedigree.find(geno.samples), calls, 1).times(np.eye(len(pedigree)))
+    kinship = pedigree
+    if genotyped:
+        kernels = MarkerKernels(exact.background.predictor.reading.calls(geno), [], 1)
+        kinship = single_step_kinship(pedigree, pedigree.find(geno.samples), kernels)
+    H = kinship.times(np.eye(len(pedigree)))
     dense = Dense(
         long_form(flock[0]), pd.DataFrame(H, pedigree.names, pedigree.names), exact.components()
     )

@@ -11,7 +11,8 @@ import sparsegs as sg
 from mixed_reference import best_log_likelihood, log_likelihood, projection
 from pedigree_reference import Flock, random_pedigree, relationships, single_step
 from sparsegs.data.calls import Reading
-from sparsegs.mixed.relatives.fitting import kinship_of
+from sparsegs.mixed.kernels import MarkerKernels, resolve
+from sparsegs.mixed.relatives.fitting import single_step_kinship
 from sparsegs.mixed.relatives.structures import Recorded
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -38,7 +39,8 @@ def untidy(flock):
 def test_the_kinship_is_the_dense_single_step_matrix(seed, typed, on_founders):
     rng, pedigree = np.random.default_rng(seed), random_pedigree(50, seed)
     places, counts = rng.permutation(50)[:typed], rng.integers(3, size=(typed, 40))
-    kinship = kinship_of(pedigree, places, Reading.of(counts).calls(counts), 1)
+    kernels = MarkerKernels(Reading.of(counts).calls(counts), resolve("additive"), 1)
+    kinship = single_step_kinship(pedigree, places, kernels)
     kinship = kinship.centred_on_founders() if on_founders else kinship
     H = single_step(relationships(pedigree), counts, places, on_founders)
     assert_allclose(kinship.times(np.eye(50)), H, atol=1e-4)

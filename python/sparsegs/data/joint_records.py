@@ -33,6 +33,11 @@ class JointRecords(Records):
         """The number of traits."""
         return len(self.names)
 
+    @property
+    def are_environments(self) -> bool:
+        """Whether the traits are the environments of one trait."""
+        return self.occasions is None
+
     @cached_property
     def sizes(self) -> Indices:
         """The number of records (T,) of each trait."""

@@ -10,7 +10,8 @@ from ..data.joint_records import JointRecords
 from ..data.training import TrainingSet
 from ..mixed.background import ADDITIVE
 from ..mixed.fitting import BackgroundOptions
-from ..mixed.joint.fitting import JointEffects, fit_joint_background
+from ..mixed.joint.fitting import fit_joint_background
+from ..mixed.joint.problem import JointEffects
 from ..mixed.joint.reduction import reductions
 from ..mixed.joint.solution import JointSolution
 from ..mixed.joint.variances import GivenJointVariances
@@ -79,7 +80,7 @@ def joint_fields(training: TrainingSet, found: JointEffects) -> dict[str, Any]:
     assert isinstance(records, JointRecords)
     return {
         "traits_": list(records.names),
-        "environments_": records.occasions is None,
+        "environments_": records.are_environments,
         "means": found.intercepts,
         "bases": np.zeros(records.count),
         "fixed": _all_levels(found.fixed),

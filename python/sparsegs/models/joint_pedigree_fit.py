@@ -14,15 +14,15 @@ from ..data.training import Observations, TrainingSet
 from ..mixed.background import ADDITIVE
 from ..mixed.fitting import BackgroundOptions
 from ..mixed.joint.background import JointBackground
-from ..mixed.joint.fitting import JointProblem
 from ..mixed.joint.heritability import line_mean_heritabilities
 from ..mixed.joint.pedigree import JointPedigreeFit
+from ..mixed.joint.problem import JointProblem
 from ..mixed.joint.reduction import reductions
 from ..mixed.joint.relatives import JointRelatives
 from ..mixed.joint.reliability import CanonicalReliability
 from ..mixed.joint.solution import JointSolution
 from ..mixed.joint.variances import GivenJointVariances
-from ..mixed.kernels import KERNELS, MarkerKernels
+from ..mixed.kernels import MarkerKernels
 from ..mixed.predictors import Component, MarkerPredictor
 from ..mixed.relatives.fitting import outgrows_exact
 from ..mixed.relatives.relatives import settled_polygenic
@@ -79,14 +79,13 @@ def fit_joint_with_pedigree(options: Any, X: Any, observations: Observations) ->
     training, kinship = population.training(options, observations), population.kinship
     places, typed = training.identity.rows, population.genotyped
     settings, given = joint_settings(options)
-    problem = JointProblem(training, settings, given, [ADDITIVE])
+    iterative = outgrows_exact(kinship, places, settings.form)
+    problem = JointProblem(training, settings, given, [ADDITIVE], iterative)
     solver, units = problem.solver, problem.units
-    if outgrows_exact(kinship, places, settings.form):
-        solver = problem.solver = replace(solver, direct=False)
     recorded = Recorded(kinship, places, settings.threads)
     structures: dict[str, Any] = {ADDITIVE: recorded.held() if solver.direct else recorded}
-    whole, additive = problem.solve(structures, {}, given.additive if given else None, solver)
-    whole, variances = problem.shrunk(structures, {}, additive) or (whole, additive)
+    whole, additive = problem.solve_additive(structures, {})
+    whole, variances = problem.shrunk(structures, {}, additive) or (whole, additive.variances)
     fit = JointPedigreeFit(kinship, places, whole, solver)
     if typed is None:
         with solver.blas_threads(whole.records):
@@ -94,7 +93,7 @@ def fit_joint_with_pedigree(options: Any, X: Any, observations: Observations) ->
             none = np.zeros(values.shape)
             found = _Found(values, none, none, fit.reliabilities(None)[0], whole)
     else:
-        found = _with_markers(options, settings, typed, fit)
+        found = _with_markers(options, settings, population, fit)
 
     state, nothing = described(training, None, False), np.empty((0, len(units)))
     background = JointBackground(
@@ -117,7 +116,8 @@ def fit_joint_with_pedigree(options: Any, X: Any, observations: Observations) ->
                 reference=markers.reference,
             ),
         }
-    both, means = GivenJointVariances(variances, additive), line_mean_heritabilities(whole, units)
+    both = GivenJointVariances(variances, additive.variances)
+    means = line_mean_heritabilities(whole, units)
     state |= joint_fields(training, problem.effects(whole, found.environment, both, means, True))
     state |= population.described(options, training)
     relatives = _relatives(population, fit, found, units)
@@ -125,12 +125,13 @@ def fit_joint_with_pedigree(options: Any, X: Any, observations: Observations) ->
 
 
 def _with_markers(
-    options: Any, settings: BackgroundOptions, genotyped: TrainingSet, fit: JointPedigreeFit
+    options: Any, settings: BackgroundOptions, population: Population, fit: JointPedigreeFit
 ) -> _Found:
-    assert genotyped.identity.calls is not None
+    genotyped, source = population.genotyped, population.kernels
+    assert genotyped is not None
+    assert source is not None
     assert fit.kinship.genomic is not None
     solver, places, threads = fit.solver, fit.kinship.genomic.places, settings.threads
-    source = MarkerKernels(genotyped.identity.calls, [KERNELS[ADDITIVE]], threads)
     with solver.blas_threads(fit.solution.records):
         found = (
             source.held([ADDITIVE]) if solver.direct else source.implicit([ADDITIVE], solver.seed)

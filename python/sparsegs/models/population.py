@@ -14,7 +14,9 @@ from ..data.lineage import Lineage
 from ..data.parentage import checked_parents
 from ..data.pedigree import Pedigree
 from ..data.training import Observations, TrainingSet, gather
-from ..mixed.relatives.fitting import WorkingRecords, kinship_of
+from ..mixed.background import ADDITIVE
+from ..mixed.kernels import MarkerKernels, resolve
+from ..mixed.relatives.fitting import WorkingRecords, single_step_kinship
 from ..mixed.relatives.kinship import Kinship
 from ..runtime.parameters import flag
 from ..runtime.progress import stage
@@ -31,15 +33,17 @@ class Population:
 
     Attributes:
         genotyped: A row for each genotyped individual, with its calls imputed, and no values.
-        linkage: What they were imputed from.
+        kernels: Their additive kernel, which keeps G once it is formed.
+        linkage: What their calls were imputed from.
         excluded: The parents that the genotypes rule out; see `checked_parents`.
     """
 
     lineage: Lineage
     kinship: Kinship
-    genotyped: TrainingSet | None
-    linkage: Any
-    excluded: pd.DataFrame | None
+    genotyped: TrainingSet | None = None
+    kernels: MarkerKernels | None = None
+    linkage: Any = None
+    excluded: pd.DataFrame | None = None
 
     @classmethod
     def of(cls, options: Any, X: Any, observations: Observations) -> Self:
@@ -57,7 +61,7 @@ class Population:
         if X is None:
             nobody = np.empty(0, int)
             lineage = Lineage.of(pedigree, observations.names, nobody.astype(object), nobody)
-            return cls(lineage, Kinship(pedigree=lineage.pedigree), None, None, None)
+            return cls(lineage, Kinship(lineage.pedigree))
 
         X, excluded, linkage = _once_each(X), None, None
         assert X.samples is not None
@@ -74,10 +78,12 @@ class Population:
             genotyped, linkage = with_imputed_calls(genotyped, marker_map_of(X), True, count)
         identity = genotyped.identity
         lineage = Lineage.of(pedigree, observations.names, X.samples, identity.levels)
-        kinship = kinship_of(lineage.genetic, lineage.places, identity.calls, count)
+        assert identity.calls is not None
+        kernels = MarkerKernels(identity.calls, resolve(ADDITIVE), count)
+        kinship = single_step_kinship(lineage.genetic, lineage.places, kernels)
         if options.kind != "GBLUP":  # which is the customary single-step, for comparisons
             kinship = kinship.centred_on_founders()
-        return cls(lineage, kinship, genotyped, linkage, excluded)
+        return cls(lineage, kinship, genotyped, kernels, linkage, excluded)
 
     def training(self, options: Any, observations: Observations) -> TrainingSet:
         """The records. Their identity's `rows` are their genetic levels' places in the pedigree."""

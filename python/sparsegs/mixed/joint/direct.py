@@ -58,7 +58,8 @@ class DirectEquations:
         for k in np.flatnonzero(crossing).tolist():
             _, first, effects = np.unique(terms[k].slots, return_index=True, return_inverse=True)
             pairs = _Pairs(terms[k], terms[k].levels[first], records.traits[first])
-            self.crossing[k] = slice(width, width := width + len(first)), pairs
+            self.crossing[k] = slice(width, width + len(first)), pairs
+            width += len(first)
             columns.append(incidence(effects, len(first)))
         require_memory(
             np.dtype(self.dtype).itemsize * (len(terms) + 3) * count**2 + 32 * len(records) * width,
@@ -79,18 +80,15 @@ class DirectEquations:
         self.means = Blocks(self.levels if terms[-1].correlated else np.arange(count))
         rows, others = self.cells[self.residual.rows], self.cells[self.residual.columns]
         self.mean_places = self.means.places(rows, others)
-        self._last: DirectSystem | None = None
 
     def stages(self, y: np.ndarray, gain: float, parameters: int) -> list[JointStage]:
         def evaluate(covariances: Covariances) -> Evaluation:
-            self._last = None  # frees its memory first
-            self._last = DirectSystem(self, covariances)
-            return self._last.evaluation(y)
+            return DirectSystem(self, covariances).evaluation(y)
 
         return [JointStage(lambda _: evaluate, gain)]
 
     def at(self, covariances: Covariances) -> "DirectSystem":
-        return self._last or DirectSystem(self, covariances)
+        return DirectSystem(self, covariances)
 
     def strips(self) -> list[tuple[int, slice]]:
         """Ranges of the cells, each within a trait."""
@@ -178,7 +176,7 @@ class DirectSystem:
         value = -0.5 * (self._logarithm + float(np.sum(y * dual[:, 0])))
         traces = [*map(self._traces, range(len(self._covariances) - 1)), self._residual_traces()]
         rounding = 20 * len(y) * float(np.finfo(dtype).eps)
-        return Evaluation(value, rounding, dual, traces, self._products)
+        return Evaluation(value, rounding, dual, traces, self, self._products)
 
     def _products(self, columns: np.ndarray) -> np.ndarray:
         matrix = product(columns.T, self.precondition(columns)).astype(np.float64)

@@ -8,15 +8,16 @@ from .solution import JointSolution
 
 
 def line_mean_heritabilities(solution: JointSolution, units: np.ndarray) -> np.ndarray | None:
-    """In the broad sense, within each environment and then across them: (T + 1,).
+    """The broad-sense heritabilities (T + 1,) within each environment, and then across them.
 
     The lines' variance is the additive and their own. Across environments, it is the mean
     covariance between two, and a line's mean is that of its means where it was grown. Its variance
     is averaged over the lines. NaN marks an environment without replicates; None, traits.
     """
-    records, scales = solution.records, np.outer(*[units / (units.max() or 1)] * 2)
-    if records.occasions is not None:
+    records, relative = solution.records, units / (units.max() or 1)
+    if not records.are_environments:
         return None
+    scales = np.outer(relative, relative)
     pairs = zip(solution.terms, solution.covariances, strict=True)
     lines = scales * sum(c for term, c in pairs if term.related or term.name == PERMANENT)
     totals, varied = records.by_cell(records.relative_weights), units > 0

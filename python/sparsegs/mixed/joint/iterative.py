@@ -42,7 +42,6 @@ class JointIterativeEquations:
         self, records: JointRecords, terms: Sequence[JointTerm], seed: int, threads: int
     ) -> None:
         self.records, self.terms, self.seed, self.threads = records, terms, seed, threads
-        self.last: JointIterativeSystem | None = None
 
     def stages(self, y: np.ndarray, gain: float, parameters: int) -> list[JointStage]:
         traits = self.records.count
@@ -56,7 +55,7 @@ class JointIterativeEquations:
         ]
 
     def at(self, covariances: Covariances) -> "JointIterativeSystem":
-        return self.last or JointIterativeSystem(self, covariances)
+        return JointIterativeSystem(self, covariances)
 
     @cached_property
     def leading(self) -> Leading:
@@ -114,9 +113,8 @@ class _Evaluator:
         tolerance: float,
         start: Covariances,
     ) -> None:
-        equations.last = None  # frees its memory first
-        equations.last = JointIterativeSystem(equations, start)
-        self._equations, self._near, self._count = equations, equations.last.near, count
+        self._system = equations.at(start)
+        self._equations, self._near, self._count = equations, self._system.near, count
         probes = self._near.sample(np.random.default_rng([equations.seed, count]), count)
         self._right = np.column_stack([y, probes])
         projected = self._near.project(self._right)
@@ -142,6 +140,7 @@ class _Evaluator:
             np.sqrt(self._goals[0]),
             self._solved[:, :1],
             [np.outer(scales, scales) * matrix for matrix in traces],
+            self._system,
             self._near.products,
             lambda right: project(times, near, right, _FORM_TOLERANCE),
             self._count,

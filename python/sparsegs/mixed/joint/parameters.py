@@ -31,8 +31,8 @@ _SMALLER_VARIANCE = 0.004  # for independence, which traits of low heritability 
 
 def are_many(records: JointRecords) -> bool:
     """Whether the traits are too many for unstructured covariances."""
-    environments = records.occasions is None
-    return records.count > (UNSTRUCTURED_ENVIRONMENTS if environments else UNSTRUCTURED_TRAITS)
+    most = UNSTRUCTURED_ENVIRONMENTS if records.are_environments else UNSTRUCTURED_TRAITS
+    return records.count > most
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import lapack
 
 from ...data.arrays import Indices
 from ...data.design import Design
@@ -20,7 +19,12 @@ from ..algebra import ranges
 from ..background import ADDITIVE
 from ..relatives.fitting import PedigreeFit, Values
 from ..relatives.kinship import Kinship
-from ..relatives.reliabilities import MOST_EXACT_VALUES, all_reliabilities, scale_to_pedigree
+from ..relatives.reliabilities import (
+    MOST_EXACT_VALUES,
+    all_reliabilities,
+    root_panels,
+    scale_to_pedigree,
+)
 from ..relatives.structures import Private
 from ..reliability import Reliability
 from ..solution import Solution, SolverOptions, solve
@@ -131,12 +135,10 @@ class JointPedigreeFit:
             return None
         found = self.solution.system.reliability(self.solution.covariances)
         assert isinstance(found, ExactReliability)
-        upper, order, rank, _ = lapack.get_lapack_funcs("pstrf", [found.matrix])(found.matrix)
-        slots = (found.levels * count + found.traits)[order - 1]
-        sums = incidence(slots, len(self.places) * count).T
+        slots = found.levels * count + found.traits
         explained = np.zeros((len(kinship), count, count))
-        for panel in ranges(rank, max(kinship.panels(rank)[0].stop // count, 1)):
-            root = sums @ np.triu(upper[:rank][panel], panel.start).T
+        for cells, panel in root_panels(found.matrix, max(kinship.panel_width // count, 1)):
+            root = incidence(slots[cells], len(self.places) * count).T @ panel
             image = kinship.times(kinship.placed(self.places, root.reshape(len(self.places), -1)))
             image = found.covariance @ image.reshape(len(kinship), count, -1)
             explained += image @ image.swapaxes(1, 2)

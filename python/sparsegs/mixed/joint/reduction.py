@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from .noise import CellNoise
-from .parameters import UNSTRUCTURED_ENVIRONMENTS
+from .parameters import are_many
 from .solution import JointSolution
 
 _COMPONENTS = 3
@@ -46,7 +46,7 @@ def reductions(solution: JointSolution) -> list[Reduction]:
     if not related:
         return []
     genetic = np.sum(solution.covariances[:related], axis=0)
-    if records.occasions is None and records.count > UNSTRUCTURED_ENVIRONMENTS:
+    if records.are_environments and are_many(records):
         values, vectors = (a[..., : -_COMPONENTS - 1 : -1] for a in np.linalg.eigh(genetic))
         wanted = values > max(_LEAST_SHARE * values[0], _LEAST_VARIANCE)
         directions = loadings = vectors[:, wanted] * np.sqrt(values[wanted])

@@ -12,7 +12,7 @@ from ...runtime.progress import counted
 from ..algebra import product
 from .parameters import Form, Parameters, Prior
 from .steps import bounded_step
-from .system import Covariances, Evaluation, JointStage
+from .system import Covariances, Evaluation, JointStage, JointSystem
 from .terms import level_images
 
 OPEN = 1e-6
@@ -33,7 +33,7 @@ _SECANTS = 6
 # direction. A little of the genetic variance counts as noise.
 _FARTHEST = 3.0
 _GENETIC_WEIGHT = 0.1
-_MOST_RESTARTS = 15
+_MOST_RESTARTS = 14
 _MOVED = "moved"
 _DOUBLE_VALUES = 1 << 22  # more working values than this are held in float32
 
@@ -42,11 +42,15 @@ _Secants: TypeAlias = list[tuple[np.ndarray, np.ndarray]]
 
 @dataclass(frozen=True)
 class JointEstimate:
-    """The parameters' `values`, and the `information` (parameters, parameters) at values `near`."""
+    """The parameters' `values`, and the `information` (parameters, parameters) at values `near`.
+
+    The `system` is the last one that was evaluated, within one short step of the values.
+    """
 
     values: np.ndarray
     near: np.ndarray
     information: np.ndarray
+    system: JointSystem
     stop_reason: str  # "converged", "stalled" or "step limit"
 
 
@@ -109,12 +113,15 @@ def maximize(
     parameters: Parameters, prior: Prior, stage: JointStage, start: np.ndarray
 ) -> JointEstimate:
     """Climbs from `start` until a step promises less than the stage's gain, and takes that too."""
+    estimate = _climb(parameters, prior, stage, start)
     for _ in range(_MOST_RESTARTS):
-        estimate = _climb(parameters, prior, stage, start)
         if estimate.stop_reason != _MOVED:
-            return estimate
+            break
         start = estimate.values
-    return replace(estimate, stop_reason="step limit")
+        del estimate  # frees its system first
+        estimate = _climb(parameters, prior, stage, start)
+    moving = estimate.stop_reason == _MOVED
+    return replace(estimate, stop_reason="step limit") if moving else estimate
 
 
 def _has_moved(parameters: Parameters, start: np.ndarray, end: np.ndarray) -> bool:
@@ -160,7 +167,7 @@ def _climb(
             step, promised, ends = proposal(information, [])
         result = partial(JointEstimate, near=here.values, information=information / (1 + noise))
         if ends:
-            return result(here.values + step, stop_reason="converged")
+            return result(here.values + step, system=here.found.system, stop_reason="converged")
         del here.found  # frees the system's memory
         step *= min(_LONGEST_STEP / np.abs(step).max(), 1)
         for _ in range(_MOST_HALVINGS):
@@ -171,7 +178,8 @@ def _climb(
         else:
             # Half a unit of log-likelihood is one standard error.
             stalled = promised > max(0.5, rounding, stage.gain * 10)
-            return result(here.values, stop_reason="stalled" if stalled else "converged")
+            reason = "stalled" if stalled else "converged"
+            return result(here.values, system=new.found.system, stop_reason=reason)
         # The loadings' reach follows how well the quadratic model has held.
         held = new.gain_over(here) > 0.4 * promised
         reach = min(2 * reach if held else max(np.abs(step).max() / 2, reach / 4), _LONGEST_STEP)
@@ -180,8 +188,8 @@ def _climb(
             secants.append((new.values - here.values, here.score - new.score))
         here = new
         if dear and _has_moved(parameters, start, here.values):
-            return result(here.values, stop_reason=_MOVED)
-    return result(here.values, stop_reason="step limit")
+            return result(here.values, system=here.found.system, stop_reason=_MOVED)
+    return result(here.values, system=here.found.system, stop_reason="step limit")
 
 
 def _point(

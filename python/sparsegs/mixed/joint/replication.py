@@ -21,7 +21,7 @@ def unreplicated(records: JointRecords) -> np.ndarray:
     repeats = records.sizes - np.bincount(records.cells[1], minlength=records.count)
     weights = records.relative_weights
     uneven = records.trait_means(np.abs(weights / records.trait_means(weights)[records.traits] - 1))
-    return (repeats < LEAST_REPEATS) & (uneven < 1e-9) & (records.occasions is None)
+    return (repeats < LEAST_REPEATS) & (uneven < 1e-9) & records.are_environments
 
 
 def settled(

@@ -147,12 +147,13 @@ def solve(
                 factors = count_factors(records, y) if are_many(records) else None
                 parameters = Parameters(terms, varied, factors)
                 values = parameters.near(start or starting_covariances(records, terms, y))
-                gain = max(solver.gain, _FACTOR_GAIN * parameters.count * bool(factors))
+                gain = max(solver.gain, _FACTOR_GAIN * parameters.count if factors else 0)
                 for stage in equations.stages(y, gain, parameters.count):
+                    del estimate  # frees the earlier stage's system first
                     estimate = maximize(parameters, solver.prior, stage, values)
                     values = estimate.values
                 given = settled(records, terms, parameters.covariances(values))
-            system = equations.at(given)
+            system = estimate.system if estimate else equations.at(given)
         tolerance = _TOLERANCE if solver.direct else _LARGE_TOLERANCE
         dual = projected(records, covariance(terms, given), system.precondition, y, tolerance)
     return JointSolution(records, terms, given, parameters, estimate, system, dual[:, None])

@@ -22,6 +22,7 @@ class Evaluation:
         rounding: How far rounding may have moved that.
         dual: ``P y``, (n, 1).
         traces: For each term, ``tr(P dV)`` of each element of its covariance, (T, T).
+        system: The system at these covariances or, if iterative, at those of the stage's start.
         products: Gives ``W' P W`` for columns W (n, k); or else quickly, for something near P.
         solve: In that case, multiplies by P as closely as such products need it.
         probes: From how many the traces were estimated.
@@ -31,6 +32,7 @@ class Evaluation:
     rounding: float
     dual: np.ndarray
     traces: list[np.ndarray]
+    system: "JointSystem"
     products: Operator
     solve: Operator | None = None
     probes: float = np.inf
@@ -70,4 +72,4 @@ class JointEquations(Protocol):
         """The way to a maximum of the likelihood of `y` (n,), to within `gain`."""
 
     def at(self, covariances: Covariances) -> JointSystem:
-        """The system at these covariances; or the last one of REML, which is within a step."""
+        """The system at these covariances."""

@@ -6,12 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from ...data.arrays import Floats, Indices
-from ...data.calls import Calls
 from ...data.pedigree import Pedigree
 from ...data.records import Records
 from ..background import ADDITIVE
 from ..fitting import BackgroundOptions, settle_terms
-from ..kernels import HELD_LIMIT, KERNELS, MarkerKernels
+from ..kernels import HELD_LIMIT, MarkerKernels
 from ..solution import Solution, SolverOptions, choose_space, even_shares, solve
 from ..structures import Structure
 from ..terms import Term, terms_of
@@ -28,17 +27,15 @@ _TRACE = 1e-4
 _STARTING_HERITABILITY = 0.25
 
 
-def kinship_of(pedigree: Pedigree, places: Indices, calls: Calls | None, threads: int) -> Kinship:
-    """H, for the `calls` of the individuals at these `places`; or A, if there are none."""
-    if calls is None:
-        return Kinship(pedigree)
-    source = MarkerKernels(calls, [KERNELS[ADDITIVE]], threads)
+def single_step_kinship(pedigree: Pedigree, places: Indices, source: MarkerKernels) -> Kinship:
+    """H, with the additive kernel of the `source` for the individuals at these `places`."""
+    calls = source.calls
     if ADDITIVE not in source.sizes:
         raise ValueError("no marker varies among the genotyped: fit the pedigree without them")
     structure: Structure = source.linear(0, np.arange(0))
     if calls.samples <= min(HELD_LIMIT, _HELD_PER_MARKER * calls.markers):
         held = source.held([ADDITIVE], working_copies=0)[ADDITIVE]
-        structure = replace(held, landmarks=np.arange(0), threads=threads)
+        structure = replace(held, landmarks=np.arange(0), threads=source.threads)
     genomic = Genomic.matched(pedigree, places, structure)
     return Kinship(pedigree, replace(genomic, size=source.sizes[ADDITIVE]))
 

@@ -126,8 +126,9 @@ class Kinship:
     def exact_diagonal(self) -> Floats:
         """H's own diagonal (N,), at the cost of a column for each genotyped individual."""
         diagonal, genomic = self.pedigree.diagonal.copy(), self.genomic
-        for panel in self.panels(len(genomic.places)) if genomic else ():
-            assert genomic is not None
+        if genomic is None:
+            return diagonal
+        for panel in self.panels(len(genomic.places)):
             chosen = genomic.places[panel]
             units = np.eye(len(genomic.places), len(chosen), -panel.start)
             excess = self.expected(genomic.times(units))
@@ -165,9 +166,14 @@ class Kinship:
         """``C @ right`` (N, k)."""
         return self._conditional.split(right)[1]
 
+    @property
+    def panel_width(self) -> int:
+        """How many columns are few enough to be held for everybody."""
+        return int(np.clip(_VALUES_AT_ONCE // len(self), 1, 256))
+
     def panels(self, columns: int) -> list[slice]:
-        """Ranges of columns, few enough to be held for everybody."""
-        return ranges(columns, int(np.clip(_VALUES_AT_ONCE // len(self), 1, 256)))
+        """Ranges of the `panel_width`, which cover this many `columns`."""
+        return ranges(columns, self.panel_width)
 
     def placed(self, places: Indices, values: np.ndarray) -> Floats:
         """Columns (N, k) with `values` in these distinct `places`, and 0 elsewhere."""

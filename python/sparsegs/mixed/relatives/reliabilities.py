@@ -1,11 +1,13 @@
 """The reliability of every individual in a pedigree: exact where that is cheap, else calibrated."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.linalg import lapack
 
 from ...data.arrays import Floats, Indices
 from ...runtime.progress import stage
-from ..algebra import row_products
+from ..algebra import ranges, row_products
 from ..conjugate_gradients import project
 from ..level_space import LevelSystem
 from ..terms import covariance
@@ -34,14 +36,21 @@ def exact_reliabilities(fit: PedigreeFit) -> Floats | None:
     columns = len(fit.places) + kinship.genotyped.sum()
     if not isinstance(system, LevelSystem) or len(kinship) * columns > MOST_EXACT_VALUES:
         return None
-    matrix = system.among_individuals()
-    upper, order, rank, _ = lapack.get_lapack_funcs("pstrf", [matrix])(matrix)
     explained = np.zeros(len(kinship))
-    for panel in kinship.panels(rank):
-        root = np.triu(upper[:rank][panel], panel.start).T
-        image = kinship.times(kinship.placed(fit.places[order - 1], root))
+    for rows, root in root_panels(system.among_individuals(), kinship.panel_width):
+        image = kinship.times(kinship.placed(fit.places[rows], root))
         explained += row_products(image, image)
     return np.clip(system.shares[0] * explained / kinship.exact_diagonal(), 0, 1)
+
+
+def root_panels(matrix: np.ndarray, width: int) -> Iterator[tuple[Indices, np.ndarray]]:
+    """Yields a root R of a singular ``matrix = R R'``, `width` columns at a time.
+
+    It is Cholesky's with pivoting, so each panel comes with the rows of R that its own rows are.
+    """
+    upper, order, rank, _ = lapack.get_lapack_funcs("pstrf", [matrix])(matrix)
+    for panel in ranges(rank, width):
+        yield order - 1, np.triu(upper[:rank][panel], panel.start).T
 
 
 def reliabilities_at(fit: PedigreeFit, chosen: Indices, error: float = 2e-3) -> Floats:
