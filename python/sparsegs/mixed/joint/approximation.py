@@ -17,7 +17,7 @@ from ...data.elimination import TooCrossedError
 from ...data.joint_records import JointRecords
 from ...data.least_squares import LeastSquares, incidence
 from ..absorption import AbsorbedModel, Absorption
-from ..algebra import product, row_products
+from ..algebra import product, ranges, row_products
 from ..approximation import RANK
 from ..probes import signs
 from ..sketch import LowRank, leading_loadings
@@ -27,10 +27,10 @@ from .noise import root_of
 from .system import Covariances
 from .terms import JointTerm
 
-_MOST_FEATURES = 1536
+_MOST_FEATURES = 1536  # directions among the individuals times those among the traits
 _ALL_DIRECTIONS = 10  # of up to so many traits are kept; of more, only the leading ones
 _LEADING_DIRECTIONS = 6
-_MOST_BLOCK_RECORDS = 64
+_MOST_BLOCK_RECORDS = 64  # an individual with more has several blocks
 _LARGEST_CORE = 4000  # of crossed levels
 _ROUNDING = 1e-5  # of the diagonal of float32 products
 _PROBES = 16
@@ -98,14 +98,15 @@ class _Features:
 
     def _product(self, right: np.ndarray, transpose: bool) -> np.ndarray:
         if not self.shape[1]:
-            return np.zeros((self.shape[transpose], right.shape[1]))
-        wide = right.reshape(self._loadings.shape[not transpose], -1)
+            return np.zeros((0 if transpose else self.shape[0], right.shape[1]))
+        levels, rank = self._loadings.shape
+        wide = right.reshape(levels if transpose else rank, -1)
         result = thin_product(self._loadings, wide, self._threads, transpose)
         return result.reshape(-1, right.shape[1])
 
 
 class _Absorption(Absorption):
-    """Of those features. A record has the `loadings` (n, c) on its individual's directions."""
+    """The absorption of `_Features`, on which the records have these `loadings` (n, c)."""
 
     def __init__(
         self,
@@ -129,10 +130,7 @@ class _Absorption(Absorption):
             totals = np.bincount(individuals, loadings[:, c] * loadings[:, d])[:levels, None]
             return leading.T @ (leading * totals.astype(np.float32))
 
-        gram, jobs = (
-            np.empty((rank, count, rank, count)),
-            [slice(k, k + 1) for k in range(len(pairs))],
-        )
+        gram, jobs = np.empty((rank, count, rank, count)), ranges(len(pairs), 1)
         for (c, d), block in zip(pairs, each_range(gram_of, jobs, threads), strict=True):
             gram[:, c, :, d] = gram[:, d, :, c] = block
         self.gram = gram.reshape(rank * count, rank * count)
@@ -145,7 +143,7 @@ class _Absorption(Absorption):
 
 
 class JointApproximation:
-    """Of the model with these `terms` and `covariances`."""
+    """The approximation of the model with these `terms` and `covariances`."""
 
     def __init__(
         self,
@@ -200,7 +198,7 @@ class JointApproximation:
         self._root, self._whitening = blocks.roots(values)
         self._unwhitening = self._whitening.T.tocsr()
         design = sparse.csr_array(self._whitening @ sparse.hstack(designs, format="csr"))
-        ridge = 1.0 * (np.arange(design.shape[1]) >= records.fixed.shape[1])
+        ridge = np.where(np.arange(design.shape[1]) < records.fixed.shape[1], 0.0, 1.0)
         return LeastSquares(design, np.ones(len(records)), ridge, largest)
 
     def project(self, right: np.ndarray) -> np.ndarray:

@@ -20,11 +20,11 @@ class JointBackground:
     """The genetic values of T traits, in the user's units. X is aligned and imputed.
 
     Attributes:
-        units: Those (T,) in which the `reliability` has the traits.
-        reliability: Under the additive model; None without additive variance.
+        units: The units (T,) in which the `reliability` has the traits.
+        reliability: The additive model's formula; None without additive variance.
         reference: The calls that it compares with.
-        size: Of the additive relationships, where they are the user's own.
-        roster: None with a pedigree, where the model itself knows the individuals.
+        size: The variance of the additive relationships, where they are the user's own.
+        roster: Knows the training individuals again; None with a pedigree, which does that itself.
         own: What each genetic level has (levels, T) besides the predictor's values.
         ungenotyped: The names of the last levels, which have no genotypes.
         ungenotyped_values: Their breeding values (names, T).
@@ -92,7 +92,7 @@ class JointBackground:
         return values * called_shares(calls, encoding, variances, lost, threads)[:, None]
 
     def ungenotyped_reliabilities(self, targets: np.ndarray) -> np.ndarray:
-        """The same (names, r) for the individuals without genotypes."""
+        """The reliabilities (names, r) of the individuals without genotypes."""
         count = len(self.ungenotyped)
         if not (count and isinstance(self.reliability, JointReliability)):
             return np.zeros((count, targets.shape[1]))

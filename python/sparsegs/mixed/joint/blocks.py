@@ -33,7 +33,7 @@ class Blocks:
         return sparse.csr_array(parts, shape=(self.size, self.size))
 
     def places(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        """Where these pairs are among the values."""
+        """The places of these pairs among the values."""
         keys = (self.rows * self.size + self.columns)[self._order]
         return self._order[np.searchsorted(keys, rows * self.size + columns)]
 

@@ -26,7 +26,7 @@ class CellNoise:
 
     @classmethod
     def of(cls, totals: np.ndarray, others: Sequence[np.ndarray]) -> "CellNoise":
-        """From the covariances of the terms that are not genetic, the residual's last."""
+        """The noise of the terms that are not genetic, whose covariances end in the residual's."""
         return cls(totals, sum(others[:-1], np.zeros(others[-1].shape)), others[-1])
 
     @cached_property
@@ -44,7 +44,7 @@ class CellNoise:
         return blocks, elements, self.shared.ravel()[elements] + residual
 
     def precision(self, further: np.ndarray) -> tuple[sparse.csr_array, np.ndarray]:
-        """With a `further` covariance (T, T): the inverse among the cells, and its sum (T, T)."""
+        """The inverse of the noise plus a `further` (T, T): among the cells, and summed (T, T)."""
         blocks, elements, values = self._pairs
         inverse = blocks.inverse(values + further.ravel()[elements])[0]
         total = np.bincount(elements, inverse, further.size).reshape(further.shape)
@@ -59,13 +59,15 @@ class CellNoise:
         return np.sum(left * right, axis=1)
 
     def explained_covariances(self, levels: np.ndarray, unknown: np.ndarray) -> np.ndarray:
-        """The same for all the traits at once, as covariances (rows, T, T)."""
+        """The covariances (rows, T, T) of all traits that these levels' records explain."""
         left, right = self._regression(levels, unknown, unknown)
         return left.swapaxes(1, 2) @ right
 
     def canonical(self, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Loadings (T, T) on independent traits of variance 1, whose noise is independent too on
-        average; and the precision (levels, T) of each level's records of those, the best first.
+        """The canonical traits' loadings (T, T), and each level's precision (levels, T) in them.
+
+        Those traits are independent and have variance 1. On average their noise is independent too.
+        The best known one comes first.
         """
         (levels, traits), root = self.cells, root_of(covariance)
         precision, total = self.precision(np.zeros(covariance.shape))

@@ -15,9 +15,9 @@ from .terms import JointTerm
 
 UNSTRUCTURED_ENVIRONMENTS = 6
 UNSTRUCTURED_TRAITS = 10
-"""Up to so many, covariances are unstructured."""
+"""Up to so many environments or traits, covariances are unstructured."""
 LEAST_RESIDUAL = 1e-4
-"""Of a trait's variance. It keeps V invertible where traits are copies of each other."""
+"""The residual's least share of a trait's variance. It keeps V invertible if traits are copies."""
 
 # Only the first term gets all the factors; in the others they would fit mostly noise. With one
 # factor for three in the lines' own effects, sparse testing gains 0.004 in maize.
@@ -40,10 +40,10 @@ class Prior:
     """The likelihood is multiplied by some factors, to these powers.
 
     Attributes:
-        simplicity: For each covariance's determinant, over that of its simple form: traits that
-            are uncorrelated, or environments that have one variance and one correlation.
-        independence: For the same ratio again, in the genetic terms alone.
-        environment: For each trait's share of variance that is not genetic.
+        simplicity: The power of each covariance's determinant over that of its simple form: traits
+            that are uncorrelated, or environments that have one variance and one correlation.
+        independence: A further power of that ratio, in the genetic terms alone.
+        environment: The power of each trait's share of variance that is not genetic.
     """
 
     simplicity: float = 0.0
@@ -97,7 +97,7 @@ class Form:
         return np.hstack([np.repeat(self._common(values), self.varied.sum(), axis=1), units])
 
     def gradient(self, values: np.ndarray, slope: np.ndarray) -> np.ndarray:
-        """Of a function whose derivative in the covariance is the symmetric `slope`."""
+        """The gradient of a function with this symmetric `slope` in the covariance."""
         return 2 * np.einsum("ij,ji->i", slope[self.traits], self.vectors(values))
 
     def bending(self, slope: np.ndarray) -> np.ndarray:
@@ -129,7 +129,7 @@ class Form:
 
 
 class Parameters:
-    """Of these `terms`. A trait that is not `varied` has none, and only a residual of 1."""
+    """The parameters of all the `terms`. A trait that is not `varied` only has a residual of 1."""
 
     def __init__(self, terms: Sequence[JointTerm], varied: np.ndarray, factors: int | None) -> None:
         self.terms, self._varied, self.factors = terms, varied, factors
@@ -158,7 +158,7 @@ class Parameters:
         return np.concatenate(list(map(Form.near, self.forms, covariances)))
 
     def gradient(self, values: np.ndarray, slopes: Sequence[np.ndarray]) -> np.ndarray:
-        """Of a function whose derivatives in the covariances are the symmetric `slopes`."""
+        """The gradient of a function with these symmetric `slopes` in the covariances."""
         pairs = zip(self.parts(values), slopes, strict=True)
         return np.concatenate([form.gradient(own, slope) for (form, own), slope in pairs])
 
@@ -174,10 +174,12 @@ class Parameters:
         slopes = [prior.environment * np.diag(rate) for rate in rates]
         shares = np.hstack([r[:, None] * change for r, change in zip(rates, changes, strict=True)])
         curvature = prior.environment * shares.T @ shares
+        if not (prior.simplicity or prior.independence):
+            return float(value), slopes, curvature
         small = _SMALLER_VARIANCE if prior.independence else _SMALL_VARIANCE
-        for k, span in enumerate(self.spans) if prior.simplicity or prior.independence else ():
+        for k, span in enumerate(self.spans):
             logarithm, slope, block = self._simplicity(self.forms[k], values[span], small)
-            strength = prior.simplicity + prior.independence * self.terms[k].related
+            strength = prior.simplicity + (prior.independence if self.terms[k].related else 0)
             value += strength * logarithm
             slopes[k] += strength * slope
             curvature[span, span] += strength * positive_part(block)

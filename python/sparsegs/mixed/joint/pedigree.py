@@ -51,7 +51,7 @@ class JointPedigreeFit:
     solver: JointSolver
 
     def values(self) -> Values:
-        """Everybody's, with a column for each trait."""
+        """Everybody's breeding values and their parts, with a column for each trait."""
         each = [Values.of(self.kinship, self.places, d) for d in self.solution.level_dual(0).T]
         return Values(**{n: np.column_stack([vars(v)[n] for v in each]) for n in vars(each[0])})
 
@@ -66,7 +66,7 @@ class JointPedigreeFit:
     def given_genotyped(
         self, values: np.ndarray, further: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, JointSolution]:
-        """As `PedigreeFit.given_genotyped`, for arrays (g, T)."""
+        """What follows from the genotyped individuals' `values` (g, T). See `PedigreeFit`."""
         kinship, whole, records = self.kinship, self.solution, self.solution.records
         assert kinship.genomic is not None
         expected = kinship.expected(values)
@@ -128,7 +128,7 @@ class JointPedigreeFit:
         return explained, formula_of_all
 
     def _exactly_explained(self) -> np.ndarray | None:
-        """From the direct system, unless that would take too long."""
+        """The known covariances (N, T, T) by the direct system; None if that takes too long."""
         kinship, count = self.kinship, self.solution.records.count
         columns = count * len(self.solution.records.cells[1]) + kinship.genotyped.sum()
         if not self.solver.direct or len(kinship) * columns > MOST_EXACT_VALUES:
@@ -171,7 +171,7 @@ class JointPedigreeFit:
         )
 
     def _one_trait(self, y: np.ndarray, weights: np.ndarray, variance: float) -> PedigreeFit:
-        """Of a record for each level, in the finest fixed level of that individual's first one."""
+        """The fit of one record for each level, in the finest fixed level of its first real one."""
         records, structure = self.solution.records, self.solution.terms[0].structure
         groups = records.first_groups()
         fixed = incidence(groups, groups.max() + 1)

@@ -22,7 +22,7 @@ class Reduction:
     Attributes:
         levels, y, weights: The genetic levels that have one, its value, and its error's precision.
         loadings: What a unit found in the genetics of y adds to each trait (T,).
-        variance: Of those genetics.
+        variance: The genetic variance of y.
         groups: Each genetic level's finest fixed level, where individuals have one row each. What
             the background has left in those levels' effects can then still be found.
     """
@@ -35,27 +35,26 @@ class Reduction:
     groups: np.ndarray | None = None
 
     def informative(self) -> Self:
-        """Without the records that say next to nothing."""
+        """The reduction without the records that say next to nothing."""
         kept = self.weights > _LEAST_WEIGHT * np.average(self.weights, weights=self.weights)
         return replace(self, levels=self.levels[kept], y=self.y[kept], weights=self.weights[kept])
 
 
 def reductions(solution: JointSolution) -> list[Reduction]:
-    """One for each trait or, of many environments, for their leading principal components."""
+    """A reduction for each trait or, of many environments, for their leading components."""
     records, related = solution.records, sum(term.related for term in solution.terms)
     if not related:
         return []
     genetic = np.sum(solution.covariances[:related], axis=0)
     if records.are_environments and are_many(records):
-        values, vectors = (a[..., : -_COMPONENTS - 1 : -1] for a in np.linalg.eigh(genetic))
+        values, vectors = np.linalg.eigh(genetic)
+        values, vectors = values[::-1][:_COMPONENTS], vectors[:, ::-1][:, :_COMPONENTS]
         wanted = values > max(_LEAST_SHARE * values[0], _LEAST_VARIANCE)
         directions = loadings = vectors[:, wanted] * np.sqrt(values[wanted])
     else:
         wanted, deviations = genetic.diagonal() > _LEAST_VARIANCE, np.sqrt(genetic.diagonal())
-        directions, loadings = (
-            genetic[:, wanted] / deviations[wanted],
-            np.diag(deviations)[:, wanted],
-        )
+        directions = genetic[:, wanted] / deviations[wanted]
+        loadings = np.diag(deviations)[:, wanted]
 
     y, weights = records.y - records.fixed @ solution.coefficients, records.relative_weights
     others = []

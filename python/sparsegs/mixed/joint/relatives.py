@@ -12,10 +12,10 @@ from ..relatives.relatives import Relatives
 
 @dataclass(frozen=True)
 class JointRelatives:
-    """As `Relatives`, for T traits: arrays have a row for each of the N individuals of the fit.
+    """The `Relatives` of T traits. Arrays have a row for each of the N individuals of the fit.
 
     Attributes:
-        covariance: Of the breeding values (T, T), in the traits' `units`.
+        covariance: The breeding values' covariance (T, T), in the traits' `units`.
         explained: The part (N, T, T) of it that is known of each individual.
         further: A pedigree with individuals that the fit did not know.
     """
@@ -70,11 +70,11 @@ class JointRelatives:
         return self.by_trait[0].genotyped
 
     def extended(self, other: Pedigree) -> Self:
-        """With the individuals that only `other` has."""
+        """These relatives, and the individuals that only `other` has."""
         return replace(self, further=other)
 
     def variances(self, needed: np.ndarray) -> np.ndarray:
-        """As `Relatives.variances`."""
+        """The diagonal of A (N,), for the marked individuals and their ancestors."""
         return self.by_trait[0].variances(needed)
 
     def require_sound(self) -> None:

@@ -23,7 +23,7 @@ _LEAST_SHARE_OF_OTHERS = 0.02
 
 @dataclass(frozen=True)
 class ExactReliability:
-    """From the projection P among the cells, whose `levels` and `traits` these are."""
+    """Reliabilities from the projection P among the cells, which have `levels` and `traits`."""
 
     covariance: np.ndarray  # (T, T) of the breeding values
     genotyped: int
@@ -91,7 +91,7 @@ class MeanFieldReliability:
         root = loadings = root_of(self.covariance)
         eigenvalues, noise = self._spectrum[0], self.noise
         others = CellNoise(noise.totals[: self.genotyped], noise.shared, noise.residual)
-        unknown, left, rotation = *np.ones((2, len(root))), np.eye(len(root))
+        unknown, left, rotation = np.ones(len(root)), np.ones(len(root)), np.eye(len(root))
         for _ in range(_ROUNDS):
             mean = root.T @ others.precision(loadings * unknown @ loadings.T)[1] @ root
             mean /= self.genotyped
@@ -138,7 +138,7 @@ class MeanFieldReliability:
 
 @dataclass(frozen=True)
 class CanonicalReliability:
-    """For new candidates, from independent traits with these `loadings` (T, T).
+    """New candidates' reliabilities, from independent traits with these `loadings` (T, T).
 
     Each of those has the reliabilities of one of the `formulas`: that of its place in `groups`.
     """

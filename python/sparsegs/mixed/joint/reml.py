@@ -28,7 +28,7 @@ _SMALL_VARIANCE = 0.02
 # Of each covariance, in a step of the iterative system. From far above, a step would overshoot to
 # 0, where the average information is too large for the way back.
 _KEPT = 0.3
-_SECANTS = 6
+_SECANTS = 6  # earlier steps that correct the curvature
 # A stage of the iterative system starts afresh once the noise has changed by this factor in some
 # direction. A little of the genetic variance counts as noise.
 _FARTHEST = 3.0
@@ -82,17 +82,18 @@ class _Point:
         return working
 
     def true_information(self, quick: np.ndarray) -> np.ndarray:
-        """It is solved for along directions that the `quick` information makes independent, so
-        that rough solutions leave open just what is open."""
+        """The average information under the true P.
+
+        It is solved for along directions that the `quick` information makes independent, so that
+        rough solutions leave open just what is open.
+        """
         sizes = np.sqrt(np.maximum(quick.diagonal(), 1e-30))
         values, vectors = np.linalg.eigh(quick / np.outer(sizes, sizes))
         roots, vectors = np.sqrt(values[values > OPEN]), vectors[:, values > OPEN]
         columns = product(self.working(), vectors / roots / sizes[:, None]).astype(np.float64)
         assert self.found.solve is not None
-        among, back = (
-            product(columns.T, self.found.solve(columns)),
-            vectors * roots * sizes[:, None],
-        )
+        among = product(columns.T, self.found.solve(columns))
+        back = vectors * roots * sizes[:, None]
         return back @ (among + among.T) @ back.T / 4
 
     @cached_property
@@ -145,24 +146,25 @@ def _climb(
 ) -> JointEstimate:
     evaluate = stage.evaluator(parameters.covariances(start))
     here, reach = _point(parameters, prior, evaluate, start), _LONGEST_STEP
-    dear, rounding, noise = here.found.solve is not None, here.found.rounding, 1 / here.found.probes
+    iterative, rounding = here.found.solve is not None, here.found.rounding
+    kept, noise = _KEPT if iterative else 0.0, 1 / here.found.probes
     secants: _Secants = []
 
     def proposal(information: np.ndarray, secants: _Secants) -> tuple[np.ndarray, float, bool]:
         """A step, its promised gain, and whether that ends the stage."""
         curvature = _corrected(information + here.further_curvature, secants)
-        step = bounded_step(parameters, here.values, here.score, curvature, reach, _KEPT * dear)
+        step = bounded_step(parameters, here.values, here.score, curvature, reach, kept)
         promised = step @ here.score - 0.5 * step @ curvature @ step
         if stage.rough or _is_short(parameters, here.values, step):
             return step, promised, promised < max(stage.gain, 0.01 * rounding)
         # A long step that promises little is along a ridge, and is not taken blindly.
         ends = promised < max(stage.gain / 10, 0.01 * rounding)
-        return step * (not ends), promised, ends
+        return np.zeros_like(step) if ends else step, promised, ends
 
     for _ in counted(range(_MOST_STEPS), "REML step"):
         information = here.found.products(here.working()) / 2
         step, promised, ends = proposal(information, secants[-_SECANTS:])
-        if ends and dear and not stage.quick:
+        if ends and iterative and not stage.quick:
             information = here.true_information(information)
             step, promised, ends = proposal(information, [])
         result = partial(JointEstimate, near=here.values, information=information / (1 + noise))
@@ -184,10 +186,10 @@ def _climb(
         held = new.gain_over(here) > 0.4 * promised
         reach = min(2 * reach if held else max(np.abs(step).max() / 2, reach / 4), _LONGEST_STEP)
         # After a long step the secant describes another region.
-        if promised < parameters.count * (1 if dear else 0.25):
+        if promised < parameters.count * (1 if iterative else 0.25):
             secants.append((new.values - here.values, here.score - new.score))
         here = new
-        if dear and _has_moved(parameters, start, here.values):
+        if iterative and _has_moved(parameters, start, here.values):
             return result(here.values, system=here.found.system, stop_reason=_MOVED)
     return result(here.values, system=here.found.system, stop_reason="step limit")
 
@@ -202,7 +204,7 @@ def _point(
 
 
 def _corrected(curvature: np.ndarray, secants: _Secants) -> np.ndarray:
-    """Updated as in BFGS, by the changes of the score over earlier steps."""
+    """The `curvature`, updated as in BFGS by the changes of the score over earlier steps."""
     for moved, change in secants:
         expected = curvature @ moved
         if moved @ expected > 0 and 0.1 < (moved @ change) / (moved @ expected) < 5:

@@ -27,7 +27,7 @@ def unreplicated(records: JointRecords) -> np.ndarray:
 def settled(
     records: JointRecords, terms: Sequence[JointTerm], covariances: list[np.ndarray]
 ) -> list[np.ndarray]:
-    """In unreplicated environments, the residual takes all that the own effects need not share."""
+    """The covariances, where an unreplicated residual takes all that own effects need not share."""
     names, open_ = [term.name for term in terms], unreplicated(records)
     if PERMANENT not in names or not open_.any():
         return covariances
@@ -35,9 +35,9 @@ def settled(
     both = covariances[own] + np.diag(open_ * covariances[-1].diagonal() / weights)
     private = _private_variances(both, open_)
     residual = np.maximum(private * weights, LEAST_RESIDUAL / 10)
-    covariances[own] = positive_part(both - np.diag(private))
-    covariances[-1] = np.diag(np.where(open_, residual, covariances[-1].diagonal()))
-    return covariances
+    result = [*covariances[:-1], np.diag(np.where(open_, residual, covariances[-1].diagonal()))]
+    result[own] = positive_part(both - np.diag(private))
+    return result
 
 
 def _private_variances(covariance: np.ndarray, wanted: np.ndarray) -> np.ndarray:

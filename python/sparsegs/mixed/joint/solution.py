@@ -31,7 +31,7 @@ _MOST_DESIGN_VALUES = 2e7  # records times other effects, in the direct system
 _NO_SPREAD = 1e-10  # of the largest value
 _TOLERANCE = 1e-5
 _LARGE_TOLERANCE = 3e-4
-# For each parameter. Surplus factors creep on for long, and change no value.
+# Of log-likelihood for each parameter. Surplus factors creep on for long, and change no value.
 _FACTOR_GAIN = 0.005
 
 
@@ -82,8 +82,8 @@ class JointSolution:
     """A solved joint model.
 
     Attributes:
-        parameters, estimate: Of REML; None where the covariances were given.
-        system: At the covariances, or within one short step of them.
+        parameters, estimate: REML's parameters and result; None for given covariances.
+        system: The equations at the covariances, or within one short step of them.
         dual: ``P y``, (n, 1).
     """
 
@@ -141,7 +141,8 @@ def solve(
             else JointIterativeEquations(records, terms, solver.seed, solver.threads)
         )
         if given is None and not varied.any():
-            given = [np.eye(records.count) * (term is terms[-1]) for term in terms]
+            eye = np.eye(records.count)
+            given = [eye if term is terms[-1] else np.zeros_like(eye) for term in terms]
         with blaming_relationships(terms):
             if given is None:
                 factors = count_factors(records, y) if are_many(records) else None

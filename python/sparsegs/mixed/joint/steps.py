@@ -52,7 +52,8 @@ def bounded_step(
                 if settled:
                     break
             weight /= _BARRIER_RATIO
-    return step * (step @ score > 0.5 * step @ curvature @ step)
+    promises_gain = step @ score > 0.5 * step @ curvature @ step
+    return step if promises_gain else np.zeros_like(step)
 
 
 def _damped(

@@ -25,7 +25,7 @@ class Evaluation:
         system: The system at these covariances or, if iterative, at those of the stage's start.
         products: Gives ``W' P W`` for columns W (n, k); or else quickly, for something near P.
         solve: In that case, multiplies by P as closely as such products need it.
-        probes: From how many the traces were estimated.
+        probes: The number of probes from which the traces were estimated.
     """
 
     value: float

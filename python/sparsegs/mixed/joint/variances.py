@@ -24,9 +24,9 @@ class JointVariances:
     Attributes:
         correlated: For each term, whether it has covariances between traits.
         values: What multiplies each term's matrix as it is, for a record of weight 1.
-        shares: On the diagonal, of the record's variance; off it, the correlations.
+        shares: The shares of a record's variance on the diagonal, and the correlations off it.
         errors, share_errors: Their standard errors; NaN where given, or where the data cannot tell.
-        factors: Of factor-analytic covariances; None for unstructured ones.
+        factors: The number of factors of the covariances; None for unstructured ones.
     """
 
     names: list[str]
@@ -41,7 +41,7 @@ class JointVariances:
 
     @classmethod
     def of(cls, solution: JointSolution, units: np.ndarray, sizes: Mapping[str, float]) -> Self:
-        """`units` (T,) are the traits', and `sizes` the variances of the kernels as they are."""
+        """The covariances of a `solution` in the traits' `units` (T,). `sizes` are the kernels'."""
         records, names = solution.records, [term.name for term in solution.terms]
         to_weight_one = np.append(np.ones(len(names) - 1), records.typical_weight)[:, None, None]
         matrices = np.array(solution.covariances) * to_weight_one

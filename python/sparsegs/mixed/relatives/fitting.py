@@ -68,7 +68,7 @@ class Values:
     Attributes:
         gradient: The slope (g,) of the log-likelihood in the genotyped individuals' values, times
             the additive variance.
-        effects: Of the markers' additive codes.
+        effects: The effects (p,) of the markers' additive codes.
     """
 
     total: Floats

@@ -45,7 +45,7 @@ class Genomic:
 
     @classmethod
     def matched(cls, pedigree: Pedigree, places: Indices, structure: Structure) -> Self:
-        """With the mean diagonal and the overall mean that the pedigree gives these individuals.
+        """The relationships that have the pedigree's mean and mean diagonal in these individuals.
 
         The `structure` must be centred on them.
         """
@@ -182,7 +182,7 @@ class Kinship:
         return columns
 
     def centred_on_founders(self) -> Self:
-        """With G centred on the founders' allele frequencies (estimated as by McPeek et al. 2004).
+        """The kinship with G centred on the founders' allele frequencies (McPeek et al. 2004).
 
         Matching lets the genotyped individuals' mean vary by drift alone, whatever the markers'
         effects. Here it is what those effects make of the change in frequencies.

@@ -51,7 +51,7 @@ class Evidence:
         own: The information (N,) in each individual's own records.
         of_family: The share (f,) of its members' information that tells of a family's mean.
             It is small where a litter or a group holds little else than the family.
-        of_sire: The same (f,) for the sire, among his families.
+        of_sire: The share (f,) of his families' information that tells of each family's sire.
     """
 
     families: Families
@@ -68,7 +68,7 @@ class Evidence:
         terms: Sequence[Term],
         shares: Floats,
     ) -> Self:
-        """The first of the `terms` is the additive one, whose levels are at these `places`."""
+        """The evidence in the `records`. The first term is additive, with levels at `places`."""
         families, variances = Families(pedigree), shares / shares[0]
         sampling, factors = families.sampling[places], []
         individual = sampling

@@ -81,7 +81,7 @@ class Relatives:
         return (places >= 0) & (self.genotyped[places] | (self.polygenic[places] != 0))
 
     def extended(self, other: Pedigree) -> Self:
-        """With the individuals that only `other` has at the end. They get their parents' means."""
+        """These relatives, and then those that only `other` has, who get their parents' means."""
         if (known := self.pedigree.find(other.names) >= 0).all():
             return self
         pedigree = self.pedigree.with_founders(other.names)

@@ -68,7 +68,7 @@ class Recorded(Structure):
 
     @cached_property
     def _sketch(self) -> LowRank:
-        """Its landmarks are the ancestors whose own genes reach most records."""
+        """A sketch whose landmarks are the ancestors whose own genes reach most records."""
         kinship, pedigree = self._kinship, self._kinship.pedigree
         reach = pedigree.ascend(kinship.placed(self._places, np.ones((self.size, 1))))[:, 0]
         count = min(_MOST_LANDMARKS, _SKETCH_VALUES // len(kinship), len(kinship))
@@ -83,7 +83,7 @@ class Private(Recorded):
 
     @cached_property
     def diagonal(self) -> np.ndarray:
-        """Only roughly, for preconditioners: at least the Mendelian sampling is left."""
+        """Rough variances, for preconditioners: at least the Mendelian sampling is left."""
         kinship = self._kinship
         return (~kinship.genotyped * kinship.pedigree.sampling_variances)[self._places]
 
