@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 import sparsegs as sg
-from sparsegs.data.simulation.meiosis import GeneticMap, Genomes, ancestors
+from sparsegs.data.simulation.meiosis import Genomes, SimulatedMap, ancestors
 
 from .runner import timed
 from .runs import command, fit_command
@@ -66,7 +66,7 @@ def spreads(task: Task, inbred: bool, progeny: str) -> Figures:
     }
 
 
-def _doubled(genome: GeneticMap, people: Genomes, rng: np.random.Generator) -> Genomes:
+def _doubled(genome: SimulatedMap, people: Genomes, rng: np.random.Generator) -> Genomes:
     """A doubled haploid of each. A mate without any counted allele leaves the gamete alone."""
     everyone = np.arange(len(people))
     with_blank = np.vstack([people, np.zeros_like(people[:1])])
@@ -74,7 +74,7 @@ def _doubled(genome: GeneticMap, people: Genomes, rng: np.random.Generator) -> G
     return gametes | gametes << np.uint64(1)
 
 
-def _genotypes(genome: GeneticMap, people: Genomes) -> sg.Genotypes:
+def _genotypes(genome: SimulatedMap, people: Genomes) -> sg.Genotypes:
     chromosomes, morgans = np.divmod(genome.positions, 1)
     places = sg.MarkerMap(len(morgans), None, chromosomes.astype(int) + 1, np.ceil(morgans * 1e8))
     return sg.Genotypes.from_packed(genome.calls(people), len(people), None, places)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import sparsegs as sg
 from sparsegs.cli import main
-from sparsegs.data.simulation.meiosis import GeneticMap
+from sparsegs.data.simulation.meiosis import SimulatedMap
 
 
 def herd(samples, markers, **options):
@@ -45,7 +45,7 @@ def test_any_small_herd_obeys_its_pedigree(samples, markers, **options):
 
 def test_gametes_recombine_as_haldane_says():
     positions = np.r_[np.linspace(0.01, 0.99, 50), np.linspace(1.01, 1.99, 14)]
-    genetic_map = GeneticMap(2, positions)
+    genetic_map = SimulatedMap(2, positions)
     heterozygote = np.full((1, 2), 0x5555555555555555, np.uint64)
     parents = np.zeros(20_000, int)
     genomes = genetic_map.mate(heterozygote, parents, parents, np.random.default_rng(0))

@@ -133,10 +133,8 @@ def align(
         return values, AlignmentReport(p, **match_markers(marker_map, given)[1])
     columns, matches = match_markers(marker_map, given)
     found = np.flatnonzero(columns >= 0)
-    pairs = Pairs(
-        marker_map.take(found), given.take(columns[found]), getattr(X, "names_reference", False)
-    )
-    pairs.weigh(values, columns[found], means[found])
+    theirs = columns[found]
+    pairs = MarkerPairs(marker_map.take(found), given.take(theirs), values, theirs, means[found])
 
     uncalled = pairs.usable & (pairs.calls == 0) & (len(values) >= _SAMPLES_TO_MISS_A_MARKER)
     absent = np.ones(p, bool)
@@ -179,42 +177,52 @@ def _on_training_scale(
     return X
 
 
-class Pairs:
+class MarkerPairs:
     """Matched markers: which can be used, and which count the other allele.
 
-    With ``names_reference``, the other allele of each given marker is the reference genome's.
+    The `given` markers are these `columns` of the `values`, and the `model`'s have these `means`.
+    Allele frequencies settle what the labels leave open.
+
+    Attributes:
+        doubtful: Marks the pairs whose strand the labels do not show, such as A/T.
+        calls: The number of calls of each given marker.
     """
 
-    def __init__(self, model: MarkerMap, given: MarkerMap, names_reference: bool) -> None:
-        self.model = model
+    def __init__(
+        self,
+        model: MarkerMap,
+        given: MarkerMap,
+        values: Genotypes | np.ndarray,
+        columns: np.ndarray,
+        means: np.ndarray,
+    ) -> None:
         self.labels = labels = Orientations.of(model, given)
         self.usable = (labels.direct | labels.complemented) & ~counts_no_allele(model, given)
-        if names_reference:  # A>AT inserts a base where AT>A deletes one
+        # Against a reference genome, A>AT inserts a base where AT>A deletes one.
+        if isinstance(values, Genotypes) and values.names_reference:
             turned = np.flatnonzero(labels.flipped & self.usable)
             self.usable[turned[are_indels(given.take(turned))]] = False
         self.flipped = labels.flipped & self.usable
         self.doubtful = self.usable & labels.strand_dependent & labels.complemented.any()
-
-    def weigh(self, values: Genotypes | np.ndarray, columns: np.ndarray, means: np.ndarray) -> None:
-        """Settles by allele frequency what the labels leave open."""
         totals = values.totals() if isinstance(values, Genotypes) else column_totals(values)
         sums, self.calls = (total[columns] for total in totals)
-        if (scale := _count_scale(values, columns, means)) is None:
-            return
-        lowest, ploidy = scale
-        training = (means - lowest) / ploidy
-        given = (sums / np.maximum(self.calls, 1) - lowest) / ploidy
+        if (scale := _count_scale(values, columns, means)) is not None:
+            lowest, ploidy = scale
+            frequencies = (sums / np.maximum(self.calls, 1) - lowest) / ploidy
+            self._orient(model, (means - lowest) / ploidy, frequencies)
+
+    def _orient(self, model: MarkerMap, training: np.ndarray, given: np.ndarray) -> None:
+        """Settles the doubtful pairs by the two sides' frequencies, and refuses evident faults."""
         verdict = orient_by_frequency(training, given, self.calls)
         self.flipped[self.doubtful] = verdict[self.doubtful] < 0
         self.usable[self.doubtful] = verdict[self.doubtful] != 0
-
         unproven = np.flatnonzero(self.usable & self.labels.unproven & (self.calls > 0))
         oriented = np.where(self.flipped, 1 - given, given)
         if len(reversals := unproven[evident_reversals(training[unproven], oriented[unproven])]):
             j = reversals[0]
             raise ValueError(
                 f"the input seems to count the other allele at {len(reversals):,} markers or more: "
-                f"{self.model.labels()[j]!r} has frequency {oriented[j]:.2f} here and "
+                f"{model.labels()[j]!r} has frequency {oriented[j]:.2f} here and "
                 f"{training[j]:.2f} in training.\nRecode it as the training genotypes were coded, "
                 "or use a format that names both alleles, such as .bed or VCF, for both."
             )

@@ -51,32 +51,32 @@ class Orientations:
 
     @property
     def direct(self) -> np.ndarray:
-        """The labels fit as they stand."""
+        """Marks the pairs whose labels fit as they stand."""
         return self.same | self.swapped
 
     @property
     def complemented(self) -> np.ndarray:
-        """The labels fit only on the other strand."""
+        """Marks the pairs whose labels fit only on the other strand."""
         return ~self.direct & (self.same_on_other_strand | self.swapped_on_other_strand)
 
     @property
     def flipped(self) -> np.ndarray:
-        """The other allele is counted, taking the labels as they stand wherever they fit."""
+        """Marks the pairs that count other alleles, by the labels as they stand if those fit."""
         return np.where(self.direct, ~self.same, ~self.same_on_other_strand) | self.presumed_flipped
 
     @property
     def unlabelled(self) -> np.ndarray:
-        """The labels do not say which allele is counted."""
+        """Marks the pairs whose labels do not say which allele is counted."""
         return self.same & self.swapped
 
     @property
     def unproven(self) -> np.ndarray:
-        """An allele is not named, and the other one leaves the orientation in some doubt."""
+        """Marks the pairs where an unnamed allele leaves the orientation in some doubt."""
         return self.unlabelled | (self.strand_dependent & ~self.complete)
 
     @property
     def strand_dependent(self) -> np.ndarray:
-        """The other strand would give the opposite reading, as for A/T and C/G."""
+        """Marks the pairs that the other strand would reverse, such as A/T and C/G."""
         opposed = np.where(self.same, self.swapped_on_other_strand, self.same_on_other_strand)
         return self.direct & ~self.unlabelled & opposed
 
@@ -94,7 +94,7 @@ def are_indels(markers: MarkerMap) -> np.ndarray:
 
 
 def counts_no_allele(model: MarkerMap, given: MarkerMap) -> np.ndarray:
-    """Where a .raw column such as rs1_0 says that all are homozygous, but not for which allele."""
+    """Marks the .raw columns such as rs1_0, where all are homozygous for an unnamed allele."""
 
     def unnamed(markers: MarkerMap) -> np.ndarray:
         return (markers.column("counted_alleles") == "0") & (markers.column("other_alleles") == "")

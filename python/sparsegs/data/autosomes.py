@@ -4,12 +4,13 @@ import numpy as np
 import pandas as pd
 
 from .genotypes import Genotypes
-from .linkage import spread
+from .linkage import evenly_spaced
 from .pairs import Individuals
 
 _NOT_AUTOSOMES = frozenset({"x", "y", "xy", "z", "w", "m", "mt", "mito", "pt", "par1", "par2"})
 _SAMPLED_INDIVIDUALS = 400
-_MOST_CHROMOSOMES = 100
+_LEAST_INDIVIDUALS, _LEAST_MARKERS = 5, 30  # whose calls are asked whether a chromosome is X
+_MOST_CHROMOSOMES = 100  # more are taken for scaffolds
 
 
 def has_map(geno: Genotypes) -> bool:
@@ -28,11 +29,12 @@ def autosomal_markers(geno: Genotypes, parents: pd.DataFrame | None, count: int)
     if parents is not None:
         listed = (parents[role].dropna().astype(str) for role in ("sire", "dam"))
         groups += [np.flatnonzero(pd.Index(geno.samples).isin(names)) for names in listed]
-    tested = np.flatnonzero(autosomes & (sizes >= 30))
-    for rows in groups if 2 < len(tested) <= _MOST_CHROMOSOMES and geno.ploidy == 2 else ():
-        some = geno[rows[spread(len(rows), _SAMPLED_INDIVIDUALS)]]
-        if len(some) >= 5:
-            autosomes[tested[_hemizygous(some, codes, tested, count)]] = False
+    tested = np.flatnonzero(autosomes & (sizes >= _LEAST_MARKERS))
+    if 2 < len(tested) <= _MOST_CHROMOSOMES and geno.ploidy == 2:
+        for rows in groups:
+            some = geno[rows[evenly_spaced(len(rows), _SAMPLED_INDIVIDUALS)]]
+            if len(some) >= _LEAST_INDIVIDUALS:
+                autosomes[tested[_hemizygous(some, codes, tested, count)]] = False
     return autosomes[codes] if autosomes.any() else np.ones(len(codes), bool)
 
 

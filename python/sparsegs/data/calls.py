@@ -8,7 +8,7 @@ import numpy as np
 from .. import _core
 from .arrays import value_range
 from .coding import lowest_code
-from .genotypes import Genotypes, numeric_matrix
+from .genotypes import GAPS, Genotypes, numeric_matrix
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,7 @@ class Calls:
 
     def take(self, rows: np.ndarray, threads: int = 0) -> "Calls":
         """A copy of some samples."""
-        if (
-            self.packed
-            and len(rows)
-            and not (rows[0] % 4 or len(rows) % 4 or (np.diff(rows) - 1).any())
-        ):
+        if self.packed and _fill_whole_bytes(rows):
             whole_bytes = self.values[:, rows[0] // 4 : (rows[0] + len(rows)) // 4]
             return Calls(whole_bytes.copy(), len(rows), self.ploidy)
         values = (
@@ -60,7 +56,7 @@ class Calls:
         """For each sample, the sum of the `values` (p,) of the markers that it lacks."""
         if not self.packed:
             return np.array([values[np.isnan(row)].sum() for row in self.values])
-        gaps = _core.Matrix(self.inputs((0, 1, 0, 0)), np.zeros(len(values)), threads=threads)
+        gaps = _core.Matrix(self.inputs(GAPS), np.zeros(len(values)), threads=threads)
         return gaps.times(values[:, None])[:, 0].astype(np.float64)
 
     def copy(self) -> "Calls":
@@ -100,3 +96,9 @@ class Reading:
         if (self.lowest, self.unit) != (0, 1) or values.dtype.kind != "f":
             values = (values - self.lowest) / self.unit
         return Calls(values, len(values), self.ploidy)
+
+
+def _fill_whole_bytes(rows: np.ndarray) -> bool:
+    """Whether the samples are consecutive, and begin and end with a byte of four calls."""
+    aligned = len(rows) > 0 and rows[0] % 4 == 0 and len(rows) % 4 == 0
+    return bool(aligned and (np.diff(rows) == 1).all())

@@ -110,7 +110,7 @@ class Design:
 
     Attributes:
         matrix: Shape (n, m). Its columns need not be independent.
-        covariates: Without estimates.
+        covariates: The slopes and the factors, without estimates.
         scales: What each slope's column was divided by; 1 for a factor.
     """
 
@@ -124,7 +124,8 @@ class Design:
         none = np.empty(0)
         covariates, scales, columns, values = [], [], [np.zeros(n, np.intp)], [np.ones(n)]
         width = 1
-        for name, column in () if table is None else table.items():
+        given = [] if table is None else table.items()
+        for name, column in given:
             if pd.api.types.is_numeric_dtype(column):
                 numbers = _numbers(column)
                 size = np.abs(numbers).max() or 1.0

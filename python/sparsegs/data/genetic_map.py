@@ -36,11 +36,12 @@ class GeneticMap:
 
     def __str__(self) -> str:
         length = 100 * sum(np.ptp(self.morgans[markers]) for markers in self.chromosomes)
-        loose = len(self.unplaced())
-        return (
+        text = (
             f"map: {len(self.chromosomes):,} chromosomes of {length:,.0f} cM in all, {self.source}"
-            + f"; {loose:,} markers have no place, and are taken as unlinked" * bool(loose)
         )
+        if loose := len(self.unplaced()):
+            text += f"; {loose:,} markers have no place, and are taken as unlinked"
+        return text
 
 
 def place_markers(
@@ -64,23 +65,24 @@ def place_markers(
         table = _merged(table, listed.reindex(markers.labels()).reset_index(drop=True))
     groups = [group for _, group in table.dropna(subset="chromosome").groupby("chromosome")]
     rate = cm_per_mb or _assumed_rate([group["bp"].max() / 1e6 for group in groups])
-    morgans, chromosomes, sources = np.full(len(markers), np.nan), [], {}
+    morgans, chromosomes, sources = np.full(len(markers), np.nan), [], []
     for group in groups:
         cm, anchors = group["cm"], group.dropna().sort_values("bp")
         if cm.notna().any():
-            sources["from the given centimorgans"] = True
+            sources.append("from the given centimorgans")
             if len(anchors):
                 between = np.interp(group["bp"], anchors["bp"], anchors["cm"])
                 cm = cm.fillna(pd.Series(between, group.index).where(group["bp"].notna()))
         elif rate and group["bp"].notna().any():
-            sources[f"from base pairs at {'' if cm_per_mb else 'an assumed '}{rate:.2g} cM/Mb"] = (
-                True
+            sources.append(
+                f"from base pairs at {'' if cm_per_mb else 'an assumed '}{rate:.2g} cM/Mb"
             )
             cm = group["bp"] * rate / 1e6
         if len(cm := cm.dropna().sort_values(kind="stable")):
             chromosomes.append(cm.index.to_numpy())
             morgans[cm.index] = cm / 100
-    return GeneticMap(chromosomes, morgans, " and ".join(sources)) if chromosomes else None
+    source = " and ".join(dict.fromkeys(sources))
+    return GeneticMap(chromosomes, morgans, source) if chromosomes else None
 
 
 def _plain(labels: np.ndarray | pd.Series) -> pd.Series:

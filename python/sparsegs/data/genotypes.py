@@ -13,6 +13,9 @@ from .coding import LOWEST_CODES, SLACK, lowest_code
 from .markers import MarkerMap, text_array
 from .r_values import with_gaps
 
+GAPS = (0, 1, 0, 0)
+"""The coding of packed calls that gives 1 for a missing call, and 0 for any other."""
+
 _BLOCK_VALUES = 1 << 22
 
 
@@ -301,10 +304,15 @@ def column_totals(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     step = max(1, _BLOCK_VALUES // max(p, 1))
     for first in range(0, n, step):
         block = values[first : first + step]
-        present = block == block
+        present = ~np.isnan(block)
         sums += np.where(present, block, 0).sum(axis=0, dtype=np.float64)
         calls += present.sum(axis=0)
     return sums, calls
+
+
+def clear_padding(packed: np.ndarray, samples: int) -> None:
+    """Zeroes, in place, the bits after the last sample in each marker's bytes."""
+    packed[:, -1] &= 0xFF >> 2 * (-samples % 4)
 
 
 def require_distinct(identifiers: Any, source: object) -> None:

@@ -14,8 +14,8 @@ import numpy as np
 from .. import _core
 from ..runtime.blas import map_on_threads
 from ..runtime.resources import require_memory
-from .genotypes import Genotypes
-from .linkage import Panel, Sketch, Window, sampled_gaps, spread
+from .genotypes import GAPS, Genotypes
+from .linkage import Panel, Sketch, Window, evenly_spaced, sampled_gaps
 from .refinement import Regression, expected_counts, refine
 
 Linkage = Panel | Sketch
@@ -24,10 +24,10 @@ Linkage = Panel | Sketch
 _RIDGES = 2.0 ** np.arange(-7, 5)
 # A gain on masked calls must exceed this share of the variance, plus what chance gives.
 _LEAST_GAIN = 0.02
-_WIDEST_STRIDE = 16
+_WIDEST_STRIDE = 16  # a chip with a stride of s has one call in s markers
 _REFINED_STRIDE = 4  # denser chips lose too little to repay it
-_WIDEST_REFINED = 1024
-_CHIP_TRIALS = 16
+_WIDEST_REFINED = 1024  # absent markers in a window
+_CHIP_TRIALS = 16  # individuals whose gaps are tried as the pattern of a chip
 _FEWEST_ON_A_CHIP = 8
 _CHUNK = 2048  # individuals at a time; a multiple of the four in a byte
 
@@ -40,7 +40,7 @@ class Imputed:
         call_rates: Each individual's share (n,) of calls before imputation.
         lost: The share (n,) of the variance of its score, such as a breeding value, that its
             calls leave open.
-        helped: Whether (n,) imputation made that share smaller.
+        helped: Marks (n,) those for whom imputation made that share smaller.
     """
 
     genotypes: Genotypes
@@ -94,11 +94,11 @@ def missing_sums(geno: Genotypes, values: np.ndarray, threads: int) -> np.ndarra
     if geno.dosages is not None:
         parts = np.array_split(geno.dosages, 1 + geno.dosages.size // (1 << 22))
         return np.concatenate([np.isnan(part) @ values for part in parts])
-    gaps = _core.Inputs.packed(np.asarray(geno.packed), len(geno), (0, 1, 0, 0))
+    gaps = _core.Inputs.packed(np.asarray(geno.packed), len(geno), GAPS)
     return _core.Matrix(gaps, np.zeros(len(values)), threads=threads).times(values).astype(float)
 
 
-class _Model(NamedTuple):
+class _WindowModel(NamedTuple):
     """A window's normal distribution. Only the ``linked`` markers predict, and are imputed."""
 
     means: np.ndarray
@@ -138,6 +138,8 @@ class _Chip:
 
 @dataclass(frozen=True)
 class _Job:
+    """An imputation of the `gappy` markers (p,). See `impute` for the `effects` and `weights`."""
+
     linkage: Linkage
     gappy: np.ndarray
     effects: np.ndarray
@@ -177,7 +179,7 @@ class _Job:
         gains = [self._fill(chip, window, model, stride) for chip in chips]
         return np.concatenate(gains).astype(np.float32)
 
-    def _fill(self, chip: _Chip, window: Window, model: _Model, stride: int) -> np.ndarray:
+    def _fill(self, chip: _Chip, window: Window, model: _WindowModel, stride: int) -> np.ndarray:
         """Fills a chip's gaps in the window's core; returns the weight that each regains."""
         markers, size = window.markers, len(chip.rows)
         in_core = np.zeros(len(markers), bool)
@@ -219,7 +221,7 @@ class _Job:
     def _rounds(
         self,
         window: Window,
-        model: _Model,
+        model: _WindowModel,
         typed: np.ndarray,
         precision: np.ndarray,
         wanted: np.ndarray,
@@ -240,7 +242,7 @@ class _Job:
 
 def _validated(
     means: np.ndarray, covariance: np.ndarray, individuals: int, stride: int
-) -> _Model | None:
+) -> _WindowModel | None:
     """Masks all but every ``stride``-th marker, to choose the ridge and the markers to impute.
 
     Errors are those of generalised cross-validation, which leaves out one individual at a time.
@@ -267,7 +269,7 @@ def _validated(
     own, squared = (vectors**2 @ (sizes[:, 0] + ridge) ** -power for power in (1, 2))
     errors[shown] = (1 / own - ridge * squared / own**2) * inflation[best]
     linked = errors < limit * variances
-    return _Model(means, covariance + ridge * np.eye(len(means)), ridge, linked)
+    return _WindowModel(means, covariance + ridge * np.eye(len(means)), ridge, linked)
 
 
 def _alike(gaps: np.ndarray, stride: int) -> list[np.ndarray]:
@@ -276,7 +278,7 @@ def _alike(gaps: np.ndarray, stride: int) -> list[np.ndarray]:
     A group shares the solution for the markers that none of it has.
     """
     pattern, markers = gaps.astype(np.float32), gaps.shape[1]
-    trials, own = spread(len(gaps), _CHIP_TRIALS), pattern.sum(axis=1)[:, None]
+    trials, own = evenly_spaced(len(gaps), _CHIP_TRIALS), pattern.sum(axis=1)[:, None]
     differing = own + own[trials].T - 2 * pattern @ pattern[trials].T
     near = differing < 0.5 * np.minimum(own, markers - own)
     if stride < _REFINED_STRIDE or len(gaps) >= _FEWEST_ON_A_CHIP:  # a few are each refined

@@ -18,7 +18,7 @@ class JointRecords(Records):
     """An environment is a trait, and a missing record is an absent row.
 
     Attributes:
-        names: Of the T traits.
+        names: The names of the T traits.
         traits: Each record's trait (n,), from 0.
         occasions: Codes (n,) shared by the records of one row of a table, whose residuals are
             correlated. None where the traits are environments.

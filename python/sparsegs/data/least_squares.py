@@ -86,7 +86,7 @@ class LeastSquares:
         return np.maximum(levels.T @ self.weights - explained, 0)
 
     def covariance(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Of the first f coefficients: the variances (f,), and the covariance times `vectors`."""
+        """The first f coefficients' variances (f,), and their covariance times `vectors` (f, k)."""
         count, size = len(vectors), self.normal.size
         variances = self.normal.quadratic_forms(sparse.eye_array(count, size, format="csr"))
         return variances, self.normal.solve(np.pad(vectors, ((0, size - count), (0, 0))))[:count]

@@ -20,7 +20,7 @@ class Lineage:
             has their progeny. Its order may differ.
         same: For each individual of `pedigree` (N,), the place in `genetic` that stands for it.
         places: The place in `genetic` of each level of the genotypes.
-        added: The names of those founders.
+        added: The names of the founders that were added.
     """
 
     pedigree: Pedigree
@@ -33,7 +33,7 @@ class Lineage:
     def of(
         cls, given: Pedigree, recorded: np.ndarray, genotyped: np.ndarray, levels: Indices
     ) -> Self:
-        """From the records' names, and the names and the genetic `levels` of the genotypes."""
+        """Joins the `recorded` and the `genotyped` names. Equal genotypes share a level."""
         names = np.concatenate([genotyped, recorded])
         if given.find(names).max() < 0:
             raise ValueError(
@@ -51,7 +51,7 @@ class Lineage:
             )
         pedigree = given.with_founders(names)
         typed, added = pedigree.find(genotyped), pedigree.names[len(given) :]
-        known_parents = 1 * (pedigree.sires[typed] >= 0) + (pedigree.dams[typed] >= 0)
+        known_parents = np.sum([pedigree.sires[typed] >= 0, pedigree.dams[typed] >= 0], axis=0)
         try:
             return cls(pedigree, *_merged(pedigree, typed, levels, -known_parents), added)
         except ValueError:  # a line equals its own ancestor, which must then stand for it

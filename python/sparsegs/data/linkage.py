@@ -12,14 +12,14 @@ import numpy as np
 
 from .. import _core
 from ..runtime.blas import map_on_threads
-from .genotypes import Genotypes
+from .genotypes import GAPS, Genotypes
 from .markers import MarkerMap
 
 FEWEST_INDIVIDUALS = 20
 # The error of regression on 100 calls is then within 5% of what any number would leave.
 PANEL_SIZE = 2048
 _SKETCH_RANK = 80
-_SKETCH_STRIDE = 4
+_SKETCH_STRIDE = 4  # a sketch's windows are those for one call in so many markers
 _DOSAGE_STEPS = 120  # a multiple of every usual ploidy, so that calls stay exact
 _NO_DOSAGE = -1
 _SAMPLED_MARKERS = 512
@@ -58,7 +58,7 @@ def windows(order: np.ndarray, stride: int, span: slice = slice(None)) -> list[W
     return found
 
 
-def spread(count: int, most: int) -> np.ndarray:
+def evenly_spaced(count: int, most: int) -> np.ndarray:
     """Up to ``most`` evenly spaced indices below ``count``."""
     size = min(count, most)
     return np.arange(size) * count // max(size, 1)
@@ -66,10 +66,10 @@ def spread(count: int, most: int) -> np.ndarray:
 
 def sampled_gaps(geno: Genotypes) -> np.ndarray:
     """Which calls are missing at some markers from all over the genome: shape (n, some)."""
-    columns = spread(geno.shape[1], _SAMPLED_MARKERS)
+    columns = evenly_spaced(geno.shape[1], _SAMPLED_MARKERS)
     if geno.dosages is not None:
         return np.isnan(geno.dosages[:, columns])
-    rows = _core.Inputs.packed(np.asarray(geno.packed)[columns], len(geno), (0, 1, 0, 0))
+    rows = _core.Inputs.packed(np.asarray(geno.packed)[columns], len(geno), GAPS)
     return _core.unpack(rows, np.dtype(np.int8), 1).view(bool)
 
 
@@ -96,13 +96,13 @@ class Panel:
         rates = 1 - sampled_gaps(geno).mean(axis=1)
         rows = np.flatnonzero(rates >= 0.8 * np.sort(rates)[-FEWEST_INDIVIDUALS])
         if geno.dosages is None:
-            rows = rows[spread(len(rows), most)]
+            rows = rows[evenly_spaced(len(rows), most)]
             whole = np.array_equal(rows, np.arange(len(geno)))
             calls = (
                 np.array(geno.packed) if whole else _core.take_samples(geno.inputs(), rows, threads)
             )
         else:
-            rows = rows[spread(len(rows), min(most, PANEL_SIZE // 2))]
+            rows = rows[evenly_spaced(len(rows), min(most, PANEL_SIZE // 2))]
             steps = geno.dosages[rows].T
             steps *= _DOSAGE_STEPS / geno.ploidy
             calls = np.fmax(np.rint(steps, out=steps), _NO_DOSAGE, out=steps).astype(np.int8)
@@ -118,7 +118,7 @@ class Panel:
         return self.calls.shape[1:] == (width,) and self.individuals > 1 and ordered
 
     def genotypes(self) -> Genotypes:
-        """Its individuals."""
+        """The genotypes of the panel's individuals."""
         if self.calls.dtype == np.uint8:
             return Genotypes.from_packed(self.calls, self.individuals)
         counts = self.calls.T * np.float32(self.ploidy / _DOSAGE_STEPS)
@@ -163,7 +163,7 @@ class Panel:
         order = np.arange(len(self)) if self.map_order is None else self.map_order
         if len(windows(order, 1)) == 1:
             return order, False
-        places = spread(len(order) - 1, _SAMPLED_MARKERS)
+        places = evenly_spaced(len(order) - 1, _SAMPLED_MARKERS)
         some, neighbours = (self._unit_rows(order[places + k]) for k in (0, 1))
         distant = np.roll(some, len(some) // 2, axis=0)
         near, far = (np.mean(np.sum(some * rows, axis=1) ** 2) for rows in (neighbours, distant))
@@ -181,7 +181,7 @@ class Panel:
 
         None if those markers correlate no more than chance makes them.
         """
-        seeds = self._unit_rows(spread(len(self), int(np.clip(len(self) // 8, 256, 1024))))
+        seeds = self._unit_rows(evenly_spaced(len(self), int(np.clip(len(self) // 8, 256, 1024))))
         pairs = np.abs(seeds @ seeds.T)[np.triu_indices(len(seeds), 1)].astype(np.float64)
         if np.mean(pairs**2) * (self.individuals - 1) < 1.1:
             return None
@@ -199,8 +199,8 @@ class Sketch:
 
     Attributes:
         order: The markers, with linked ones together.
-        numbers: Those of the k sketched windows, in ascending order.
-        means, deviations: Of each window's markers, shape (k, width).
+        numbers: The numbers of the k sketched windows, in ascending order.
+        means, deviations: The moments (k, width) of each window's markers.
         loadings: Shape (k, width, rank), in steps of 1/127.
     """
 
@@ -285,7 +285,7 @@ def _factors(panel: Panel, window: Window) -> tuple[np.ndarray, np.ndarray, np.n
     """
     means, values = panel.centred(window.markers)
     rank = min(_SKETCH_RANK, panel.individuals // 4)
-    basis = (values[spread(len(values), rank)] @ values.T @ values).astype(np.float64)
+    basis = (values[evenly_spaced(len(values), rank)] @ values.T @ values).astype(np.float64)
     sizes, rotation = np.linalg.eigh(basis @ basis.T)
     scales = np.where(sizes > 1e-11 * sizes[-1], sizes, np.inf) ** -0.5
     basis = ((rotation * scales).T @ basis).astype(np.float32)

@@ -29,8 +29,13 @@ def text_array(labels: Any) -> np.ndarray:
 
 def examples(labels: Any) -> str:
     """The first few labels, quoted, for a message."""
-    shown = ", ".join(repr(str(label)[:40]) for label in labels[:3])
-    return shown + " and more" if len(labels) > 3 else shown
+    return first_few([repr(str(label)[:40]) for label in labels[:4]], 3)
+
+
+def first_few(texts: Sequence[str], most: int) -> str:
+    """Up to `most` of the texts, for a message, and whether there are more."""
+    shown = ", ".join(texts[:most])
+    return f"{shown} and more" if len(texts) > most else shown
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -91,7 +96,7 @@ class MarkerMap:
 
     @cached_property
     def _contents(self) -> tuple[object, ...]:
-        """Equal for equal maps, and far quicker to compare than arrays of strings."""
+        """A key that equal maps share, and that is far quicker to compare than arrays of text."""
         return self.size, *(
             v if v is None else "\0".join(v.tolist()) if v.dtype == object else v.tobytes()
             for v in self._columns().values()

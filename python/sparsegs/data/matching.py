@@ -79,8 +79,10 @@ def _with_letters(places: Places, others: Places) -> Places:
     names, their_names = ({place[0] for place in side if place} for side in (places, others))
     last = max((int(name) for name in their_names if name.isdecimal() and len(name) < 4), default=0)
     spare = {name for name in names if name.isdecimal() and len(name) < 4 and int(name) > last}
+    if not spare:
+        return places
     renamed = {}
-    for letter in (their_names - names).intersection(_NUMBERED_LAST) if spare else ():
+    for letter in (their_names - names).intersection(_NUMBERED_LAST):
         theirs = {place[1] for place in others if place and place[0] == letter}
         ours = [place for place in places if place and place[0] in spare]
         shared = Counter(name for name, at in ours if at in theirs)

@@ -8,7 +8,7 @@ import numpy as np
 from .. import _core
 from .arrays import Floats, Indices
 from .genotypes import Genotypes
-from .linkage import spread
+from .linkage import evenly_spaced
 
 _BLOCK_VALUES = 1 << 21
 _SAMPLED_MARKERS = 2000
@@ -61,7 +61,7 @@ class Matings:
 
     def heterozygosity(self) -> float:
         """The parents' heterozygosity, over that of random mating at the frequencies of `means`."""
-        ploidy, markers = self.genotypes.ploidy, spread(len(self.means), _SAMPLED_MARKERS)
+        ploidy, markers = self.genotypes.ploidy, evenly_spaced(len(self.means), _SAMPLED_MARKERS)
         expected = self.means[markers] * (ploidy - self.means[markers]) / (4 * ploidy)
         return float(self.gamete_variances(markers).mean() / (expected.mean() or 1))
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from .. import _core
 from ..runtime.resources import require_memory, threads
-from .alignment import Pairs
+from .alignment import MarkerPairs
 from .alleles import complement
-from .genotypes import Genotypes
+from .genotypes import Genotypes, clear_padding
 from .markers import MarkerMap, examples, is_allele, text_array
 from .matching import match_markers
 
@@ -70,7 +70,7 @@ def merge(parts: list[Genotypes], names: Sequence[object]) -> Genotypes:
             )
         filled[columns] = True
     if packed:
-        calls[:, -1] &= 0xFF >> 2 * (-n % 4)
+        clear_padding(calls, n)
         geno = Genotypes.from_packed(calls, n, samples, markers)
     else:
         geno = Genotypes.from_dosages(calls.T, samples, markers, ploidy)
@@ -138,7 +138,7 @@ def _markers(
             notes.append(
                 f"{names[k]}: {np.sum(columns >= 0):,} markers are in other files too; "
                 f"{placement.flipped.sum():,} flipped, {np.sum(~used):,} left out for other "
-                "alleles or an unknown strand" + "; alleles are taken as coded" * (not labelled)
+                f"alleles or an unknown strand{'' if labelled else '; alleles are taken as coded'}"
             )
     return markers, [placements[k] for k in range(len(parts))]
 
@@ -164,9 +164,9 @@ def _place(
     columns, flipped = columns.copy(), np.zeros(len(given), bool)
     if len(found):
         sums, calls = totals[:, columns[found]]
-        pairs = Pairs(markers.take(columns[found]), given.take(found), part.names_reference)
         known = calls >= _CALLS_FOR_A_FREQUENCY
-        pairs.weigh(part, found, np.where(known, sums / np.maximum(calls, 1), part.ploidy / 2))
+        means = np.where(known, sums / np.maximum(calls, 1), part.ploidy / 2)
+        pairs = MarkerPairs(markers.take(columns[found]), given.take(found), part, found, means)
         markers = _completed(markers, columns[found], given.take(found), pairs)
         flipped[found] = pairs.flipped & pairs.usable
         columns[found[~pairs.usable]] = -1
@@ -174,13 +174,16 @@ def _place(
     return MarkerMap.concatenate([markers, given.take(new)]), _Placement(columns, flipped)
 
 
-def _completed(markers: MarkerMap, at: np.ndarray, given: MarkerMap, pairs: Pairs) -> MarkerMap:
+def _completed(
+    markers: MarkerMap, at: np.ndarray, given: MarkerMap, pairs: MarkerPairs
+) -> MarkerMap:
     """The markers with whatever else ``given`` knows of those ``at``."""
     changes: dict[str, Any] = {}
     unplaced = pairs.usable & ~markers.placed()[at] & given.placed()
-    for name in ("chromosomes", "positions") if unplaced.any() else ():
-        changes[name] = markers.column(name).copy()
-        changes[name][at[unplaced]] = given.column(name)[unplaced]
+    if unplaced.any():
+        for name in "chromosomes", "positions":
+            changes[name] = markers.column(name).copy()
+            changes[name][at[unplaced]] = given.column(name)[unplaced]
     sides = "counted_alleles", "other_alleles"
     open_pairs = np.flatnonzero(pairs.usable & ~pairs.labels.complete & ~pairs.labels.unlabelled)
     for name, opposite in (sides, sides[::-1]):
@@ -220,7 +223,7 @@ def _enter_codes(
 def _enter_dosages(
     part: Genotypes, rows: np.ndarray, columns: np.ndarray, calls: np.ndarray
 ) -> np.ndarray:
-    """As `_core.merge_packed`. Dosages differ if they would round to different calls."""
+    """Enters dosages as `_core.merge_packed` enters calls. Those over 0.5 apart differ."""
     repeats = np.zeros((len(rows), 2), np.int64)
     step = max(1, (1 << 22) // len(rows))
     for first in range(0, len(columns), step):

@@ -7,7 +7,7 @@ import pandas as pd
 
 from .autosomes import autosomal_markers, has_map
 from .genotypes import Genotypes
-from .linkage import spread
+from .linkage import evenly_spaced
 from .markers import examples
 from .pairs import FEWEST_SHARED_CALLS, Individuals
 from .pedigree import ROLES, Pedigree
@@ -15,7 +15,7 @@ from .pedigree import ROLES, Pedigree
 # Shares of the conflict rate of random pairs. A parent's full sib has about 0.5, and an offspring's
 # own full sib 0.25; true parents have only genotyping errors.
 _SURELY_TRUE, _CLEARLY_FALSE, _POSSIBLY_TRUE = 0.1, 0.3, 0.4
-_RANDOM_PAIRS = 300
+_RANDOM_PAIRS = 300  # that give the conflict rate of unrelated individuals
 _FEWEST_EXPECTED_CONFLICTS = 4
 _TESTED_MARKERS = 5000  # an unrelated parent conflicts at about 400 of them
 # Shares of the expected heterozygosity. One selfing leaves half.
@@ -91,7 +91,7 @@ def _tested(geno: Genotypes, usable: np.ndarray) -> np.ndarray:
         return candidates
     calls = geno.totals()[1][candidates]
     candidates = candidates[calls >= 0.95 * np.sort(calls)[-_TESTED_MARKERS // 5]]
-    return candidates[spread(len(candidates), _TESTED_MARKERS)]
+    return candidates[evenly_spaced(len(candidates), _TESTED_MARKERS)]
 
 
 def _judged(individuals: Individuals, parents: pd.DataFrame) -> tuple[pd.DataFrame, float]:

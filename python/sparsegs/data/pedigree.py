@@ -60,7 +60,7 @@ class Pedigree:
 
     @classmethod
     def of_codes(cls, names: np.ndarray, rows: np.ndarray, ploidy: int = 2) -> "Pedigree":
-        """As `of`, from ids, sires and dams (3, rows) as positions in the distinct names, or -1."""
+        """The pedigree of ids, sires and dams (3, rows) as places in the `names`, or -1."""
         ids, listed = rows[0], rows[1:]
         if (ids < 0).any():
             raise ValueError(f"row {np.argmax(ids < 0) + 1} of the pedigree has no identifier")

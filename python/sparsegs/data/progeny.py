@@ -111,7 +111,7 @@ def _within_parents(
 
 def _sample(sizes: Floats) -> tuple[Indices, np.ndarray]:
     """Markers spread along a chromosome in proportion to their sizes, and each one's chance."""
-    chances = 1.0 * (sizes > 0)
+    chances = (sizes > 0).astype(float)
     if chances.sum() > _MOST_PAIRED_MARKERS:
         chances = np.minimum(sizes * (_MOST_PAIRED_MARKERS / sizes.sum()), 1)
     kept = np.flatnonzero(np.diff(np.floor(chances.cumsum(dtype=np.float64) + 0.5), prepend=0))

@@ -79,7 +79,7 @@ class Quality:
 
 
 def _counted(what: str, names: Any) -> str:
-    return f"{what}: {len(names):,}" + f" ({examples(names.tolist())})" * bool(len(names))
+    return f"{what}: {len(names):,} ({examples(names.tolist())})" if len(names) else f"{what}: 0"
 
 
 def check_quality(

@@ -19,7 +19,7 @@ def with_gaps(values: np.ndarray) -> np.ndarray:
 
 
 def frame_with_gaps(frame: "pd.DataFrame") -> "pd.DataFrame":
-    """`with_gaps` for each column."""
+    """The frame with NaN for R's missing integer, in each column that holds it."""
     columns = np.flatnonzero([isinstance(t, np.dtype) and t.kind == "i" for t in frame.dtypes])
     gappy = columns[(frame.iloc[:, columns].to_numpy() == _MISSING_INTEGER).any(axis=0)]
     if len(gappy):
@@ -30,7 +30,7 @@ def frame_with_gaps(frame: "pd.DataFrame") -> "pd.DataFrame":
 
 
 def frame_with_codes(frame: "pd.DataFrame") -> "pd.DataFrame":
-    """With integers in each column of whole floats, so that as a label 7.0 is "7"."""
+    """The frame with integers in each column of whole floats, so that as a label 7.0 is "7"."""
     frame = frame.copy(deep=False)
     for j in np.flatnonzero([dtype == np.float64 for dtype in frame.dtypes]).tolist():
         known = frame.iloc[:, j].dropna().to_numpy()

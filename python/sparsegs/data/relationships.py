@@ -37,11 +37,11 @@ def additive_grm(
         dtype: float64 or float32.
         training: ``m`` other individuals. The result is then the block between ``X`` and them, on
             their frequencies. Labelled markers and alleles are matched to theirs.
-        frequencies: Of the counted alleles, shape ``(p,)``, instead of the observed ones.
+        frequencies: The counted alleles' frequencies ``(p,)``, instead of the observed ones.
         weights: Shape ``(p,)``, not negative; they weight each marker's term in both the
             numerator and the denominator.
         standardize: Scale each marker to unit expected variance, as GCTA and PLINK do.
-        ploidy: For arrays; 2 by default. `Genotypes` know their own.
+        ploidy: The largest count in an array; 2 by default. `Genotypes` know their own.
         n_jobs: Threads, which do not change the result.
 
     Returns:

@@ -9,7 +9,7 @@ from typing import IO
 import numpy as np
 
 from .. import _core
-from ..data.genotypes import Genotypes
+from ..data.genotypes import Genotypes, clear_padding
 from ..data.markers import MarkerMap, text_array
 from ..runtime.resources import require_memory
 
@@ -85,11 +85,7 @@ class Contents:
         codes[[_CODES[old] for old in counts]] = [_CODES[new] for new in counts.values()]
         table = sum(codes[np.arange(256) >> shift & 3] << shift for shift in (0, 2, 4, 6))
         self.calls = np.asarray(table, np.uint8)[self.calls]
-        self.clear_padding()
-
-    def clear_padding(self) -> None:
-        """Zeroes the bits after the last individual of packed calls."""
-        self.calls[:, -1] &= 0xFF >> 2 * (-len(self.samples) % 4)
+        clear_padding(self.calls, len(self.samples))
 
     def pack(self) -> None:
         """Packs floats that are all diploid hard calls."""

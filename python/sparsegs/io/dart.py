@@ -6,6 +6,7 @@ from itertools import takewhile
 
 import numpy as np
 
+from ..data.genotypes import clear_padding
 from ..data.markers import MarkerMap
 from .contents import Contents, FileOptions, Source
 from .grids import Grid, Role, read_grid
@@ -37,9 +38,8 @@ def read(source: Source, options: FileOptions) -> Contents:
     layout, starred = _layout(source)
     words = [word(heading) for heading in (layout.header or [])[:200]]
     known = takewhile(lambda heading: heading in _NAMES or _METRIC.fullmatch(heading), words[1:])
-    labels = max(
-        len(list(takewhile("*".__eq__, starred[-1] if starred else ()))), 1 + len([*known])
-    )
+    stars = takewhile(lambda cell: cell == "*", starred[-1] if starred else ())
+    labels = max(len(list(stars)), 1 + len(list(known)))
     words = words[:labels]
     name = max(find_heading(words, _NAMES), 0)
     if not words or _METRIC.fullmatch(words[name]):
@@ -146,8 +146,7 @@ def _join_rows(contents: Contents, references: np.ndarray) -> None:
     calls = (called & ~reference) << 1 | (called & snp) | (~called & low)
     neither = int(np.bitwise_count((reference & snp) >> 1 & reference & snp & low).sum())
     contents.calls, contents.markers = calls, contents.markers.take(np.arange(1, len(names), 2))
-    contents.clear_padding()
+    clear_padding(contents.calls, len(contents.samples))
     contents.notes.append("DArT's two rows of each marker are joined")
-    contents.notes += [f"calls read as missing for showing neither allele: {neither:,}"] * (
-        neither > 0
-    )
+    if neither:
+        contents.notes.append(f"calls read as missing for showing neither allele: {neither:,}")

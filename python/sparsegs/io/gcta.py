@@ -93,7 +93,7 @@ def write_grm(X: Any, prefix: PathLike, *, n_jobs: int | None = None, **options:
 
     Args:
         X: `Genotypes`, or an array or data frame of diploid allele counts.
-        prefix: Of the three files, which are returned.
+        prefix: The start of the three files' names. Their paths are returned.
         n_jobs: Threads.
         options: ``dominance=True``, and `additive_grm`'s ``center``, ``standardize``,
             ``frequencies`` and ``weights``.

@@ -84,7 +84,7 @@ def _find_bare(table: Table) -> dict[str, int]:
 
 
 def _of_plink(columns: dict[str, Any]) -> dict[str, Any]:
-    """In PLINK's files 0 is unknown, unless it starts a chromosome that has no base pairs."""
+    """The columns with NaN for PLINK's 0, unless it starts a chromosome that has no base pairs."""
     bp = np.where(np.asarray(columns["bp"]) > 0, columns["bp"], np.nan)
     if "cm" not in columns:
         return columns | {"bp": bp}

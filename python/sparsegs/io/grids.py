@@ -68,9 +68,9 @@ class Grid:
     def dialect(self, options: FileOptions) -> Dialect:
         """How to read the rows, in numbers or in letters as the first of them show."""
         labels, cells = sorted(self.roles), self.sample_calls()
-        shape = self.layout.separator, len(labels), self.layout.width - len(labels)
-        if not shape[2]:
+        if self.layout.width == len(labels):
             raise ValueError("found labels but no genotypes")
+        shape = self.layout.separator, len(labels), self.layout.width - len(labels)
         later = tuple(k - n for n, k in enumerate(labels) if k > n)
         if shows_letters(cells, options):
             found = map(self.label, (Role.ALLELES, Role.OTHER_ALLELE, Role.COUNTED_ALLELE))

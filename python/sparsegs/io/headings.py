@@ -77,8 +77,9 @@ def find_grid(sample: list[tuple[int, str]], options: FileOptions) -> tuple[Grid
     grid = Grid(layout, _roles(layout, labels, shown or "columns"), shown or "columns")
     if map_rows and not _is_named(grid):
         raise ValueError("it has R/qtl's row of chromosomes, but no column id to name individuals")
-    notes = ["rows are read as individuals; --markers-in rows turns the table"] * (not shown)
-    notes += ["the row below the header is read as chromosomes"] * ("chromosomes" in map_rows)
+    notes = [] if shown else ["rows are read as individuals; --markers-in rows turns the table"]
+    if "chromosomes" in map_rows:
+        notes.append("the row below the header is read as chromosomes")
     known: dict[str, list] = {name: grid.calls_of(cells) for name, cells in map_rows.items()}
     if "positions" in known:
         numbers = [to_number(cell, ".") for cell in known["positions"]]
@@ -89,7 +90,7 @@ def find_grid(sample: list[tuple[int, str]], options: FileOptions) -> tuple[Grid
 def _is_named(grid: Grid) -> bool:
     """Whether the names are such by their heading or their letters, and so are no trait."""
     k = next((k for k, role in grid.roles.items() if role is Role.NAME), 0)
-    heading = word((grid.layout.header or [""] * (k + 1))[k])
+    heading = word(grid.layout.header[k]) if grid.layout.header else ""
     return heading in SAMPLE_WORDS | {"", "name"} or np.isnan(
         to_number(grid.layout.rows[0][k], ".")
     )
@@ -120,9 +121,11 @@ def _named_labels(words: dict[int, str]) -> set[int]:
 
 def _without_map_rows(layout: Layout) -> tuple[Layout, dict[str, list[str]]]:
     """Takes the markers' chromosomes and positions from below the header, as R/qtl has them."""
+    if not layout.header:
+        return layout, {}
     found: dict[str, list[str]] = {}
     count = 0
-    for cells in layout.rows[:-1][:3] if layout.header else ():
+    for cells in layout.rows[:-1][:3]:
         heading = word(cells[0])
         filled = [name for name, _ in groupby(filter(None, cells[1 : layout.width]))]
         in_runs = len(set(filled)) == len(filled) and not (

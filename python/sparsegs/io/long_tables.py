@@ -19,7 +19,7 @@ from .rows import Dialect, base_pairs, blocks, count_notes, first_fault, with_de
 from .text import WHITESPACE, find_heading, split, word
 
 _MARKER = ("snpname", "snpid", "snp", "marker", "markername", "markerid")
-_SAMPLE = ("sampleid", "subjectid", "samplename", "sample", "animalid", "animal", "id")
+_SAMPLE = ("sampleid", "subjectid", "samplename", "sample", "animalid", "animal")
 _STRANDS = ("top", "forward", "plus", "design", "")
 _CALL = ("call", "genotype", "gtype")
 _SPACED_HEADING = re.compile(
@@ -55,7 +55,8 @@ def read(source: Source, options: FileOptions) -> Contents:
     if options.ploidy not in (None, 2):
         raise ValueError(f"its calls are diploid, but the ploidy given is {options.ploidy}")
     dialect = letter_dialect(header.separator, len(header.cells), 0, (), options)
-    dialect = replace(dialect, alphabet=dialect.alphabet + "12" * (header.columns["call"][1] >= 0))
+    if header.columns["call"][1] >= 0:  # alleles in columns of their own may be numbered
+        dialect = replace(dialect, alphabet=dialect.alphabet + "12")
     gathered = with_deletions(lambda d: _gather(source.stream, header, d), dialect)
     table = gathered.table
     samples, p = table["samples"], len(table["markers"])
@@ -85,7 +86,7 @@ def _find_header(source: Source) -> _Header | None:
         text = line.lower() if len(line) < _LONGEST_HEADER else ""
         if not any(part in text for part in ("allele", *_CALL)):
             continue
-        separator = next(filter(text.__contains__, "\t,;"), WHITESPACE)
+        separator = next((mark for mark in "\t,;" if mark in text), WHITESPACE)
         cells = _SPACED_HEADING.findall(line) if separator == WHITESPACE else split(line, separator)
         if not (columns := _columns([word(cell) for cell in cells])):
             continue
@@ -117,10 +118,8 @@ def _columns(words: list[str]) -> dict[str, Any] | None:
     coded, bases = pair("ab"), next(filter(None, map(pair, _STRANDS)), None)
     call = coded or bases or (find(_CALL), -1)
     # In a table with markers in rows, "id" would name the marker and not the individual.
-    marker, sample = (
-        find(_MARKER),
-        find(_SAMPLE if bases != pair("") or not bases else _SAMPLE[:-1]),
-    )
+    plain_alleles = bases is not None and bases == pair("")
+    marker, sample = find(_MARKER), find(_SAMPLE if plain_alleles else (*_SAMPLE, "id"))
     if min(marker, sample, call[0]) < 0:
         return None
     return {

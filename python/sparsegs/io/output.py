@@ -85,14 +85,14 @@ def write_table(frame: "pd.DataFrame", path: PathLike) -> None:
 
 
 def _formatted(frame: "pd.DataFrame") -> "pd.DataFrame":
-    """With floats as text, which pandas writes several times as fast, and formulas escaped."""
+    """The frame with formulas escaped, and floats as text, which pandas writes much faster."""
     import pandas as pd
 
     for j, dtype in enumerate(frame.dtypes):
         column = frame.iloc[:, j]
         if dtype.kind == "f":
             numbers = column.to_numpy(float, na_value=math.nan).tolist()
-            texts = [f"{number:.10g}" if number == number else "NA" for number in numbers]
+            texts = ["NA" if math.isnan(number) else f"{number:.10g}" for number in numbers]
             frame.isetitem(j, pd.Series(texts, dtype=object).array)
         elif dtype.kind not in "biu" and any(_as_text(c) is not c for c in column.unique()):
             frame.isetitem(j, column.map(_as_text).array)

@@ -38,7 +38,7 @@ class PedigreeColumns(NamedTuple):
         start: The number of lines before the first row.
         width: The number of columns.
         places: The columns of id, sire and dam, from 0, with -1 for one that is absent.
-        headings: Those of the first two of these columns, if there is a header.
+        headings: The headings of the id and the sire, if there is a header.
         renumbered: Whether it is BLUPF90's renaddXX.ped. A fourth place then has original names.
     """
 

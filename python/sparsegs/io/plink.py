@@ -219,7 +219,8 @@ def write_bed(geno: Genotypes, path: PathLike) -> list[Path]:
         *([a or "0" for a in column(name)] for name in ("counted_alleles", "other_alleles")),
     )
     families = ["0"] * n if geno.families is None else [name or "0" for name in geno.families]
-    fam = _lines(families, geno.samples, *[["0"] * n] * 3, ["-9"] * n)
+    sires = dams = sexes = ["0"] * n
+    fam = _lines(families, geno.samples, sires, dams, sexes, ["-9"] * n)
     paths = bed_paths(path)
     contents: list[list[Any]] = [[_MAGIC, b"\1", geno.packed.data], [bim], [fam]]
     with ExitStack() as stack:  # no file is replaced before all three are written

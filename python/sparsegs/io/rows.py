@@ -73,9 +73,9 @@ class Rows:
         values: A row for each line: packed (uint8), or ``width`` floats.
         labels: A list of texts for each wanted label column.
         positions: Base pairs, if the dialect has them; 0 where one is unknown.
-        alleles: For letter calls of a marker a row: each row's counted and other allele in turn.
-        settled: For those of a marker a column: what `_core.ColumnAlleles.settle` gives.
-        counts: Of calls read as missing, of sites relabelled, and of sites skipped.
+        alleles: Each row's counted and other allele in turn, where it is a marker's letter calls.
+        settled: What `_core.ColumnAlleles.settle` gives, where a column is a marker's letter calls.
+        counts: How many calls were read as missing, and how many sites relabelled or skipped.
     """
 
     dialect: Dialect
@@ -87,7 +87,7 @@ class Rows:
     counts: Counter[str] = field(default_factory=Counter)
 
     def notes(self) -> list[str]:
-        centred = ["the codes -1/0/1 are read as 0/1/2"] * (self.dialect.lowest < 0)
+        centred = ["the codes -1/0/1 are read as 0/1/2"] if self.dialect.lowest < 0 else []
         return count_notes(self.counts) + centred
 
 

@@ -125,8 +125,8 @@ class Table:
     def levels(self, column: int) -> np.ndarray:
         """`labels` without PLINK's missing codes, checked for a level with two spellings."""
         labels = self.labels(column)
-        for code in () if "none" in self.missing else _MISSING_LEVELS:
-            if count := np.sum(found := labels == code):
+        for code in _MISSING_LEVELS:
+            if "none" not in self.missing and (count := np.sum(found := labels == code)):
                 labels[found] = None
                 self.notes.append(f"{self.names[column]}: {count:,} x {code} read as missing")
         spellings: dict[str, str] = {}

@@ -198,7 +198,7 @@ def find_layout(
     """Works out the layout from a file's first lines.
 
     Args:
-        sample: From `first_lines`.
+        sample: The numbered lines that `first_lines` gives.
         is_value: Tells the cells of a row from those of a header.
         headings: As `word` gives them; a line that has one and is not a row is the header.
     """

@@ -11,7 +11,7 @@ import pandas as pd
 from ..data.arrays import Candidates, Floats, Indices
 from ..data.genetic_map import GeneticMap, place_markers
 from ..data.genotypes import Genotypes
-from ..data.linkage import FEWEST_INDIVIDUALS, Panel, spread
+from ..data.linkage import FEWEST_INDIVIDUALS, Panel, evenly_spaced
 from ..data.markers import examples
 from ..data.matings import Matings
 from ..data.progeny import PROGENY, progeny_variances
@@ -207,7 +207,7 @@ def _population(model: Model, parents: Genotypes, matings: Matings, notes: list[
     population, whose, panel = parents, "candidates", model.linkage
     if len(parents) < _ENOUGH_FOR_PHASES and isinstance(panel, Panel):
         population, whose = panel.genotypes(), "training individuals"
-    population = population[spread(len(population), _MOST_FOR_PHASES)]
+    population = population[evenly_spaced(len(population), _MOST_FOR_PHASES)]
     if matings.heterozygosity() > 0.05:
         notes.append(
             "the phases of heterozygous markers are unknown: the spread is that to expect from the "

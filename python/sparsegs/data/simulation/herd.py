@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .meiosis import GeneticMap, Genomes
-from .trait import Bytes, Floats, Indices, Trait
+from .meiosis import Genomes, SimulatedMap
+from .trait import Bytes, Floats, GeneticBasis, Indices
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -61,9 +61,9 @@ class Herd:
 def breed(
     design: HerdDesign,
     names: list[str],
-    genetic_map: GeneticMap,
+    genetic_map: SimulatedMap,
     ancestors: Genomes,
-    trait: Trait,
+    trait: GeneticBasis,
     heritability: float,
     rng: np.random.Generator,
 ) -> Herd:

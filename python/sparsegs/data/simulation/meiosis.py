@@ -20,7 +20,7 @@ _LEAST_MINOR_FREQUENCY = 0.03
 
 
 @dataclass(frozen=True)
-class GeneticMap:
+class SimulatedMap:
     """Chromosomes of one Morgan, end to end. `positions` (loci,) ascend, in Morgans."""
 
     chromosomes: int
@@ -66,13 +66,17 @@ class GeneticMap:
         return (parents ^ (second[:, :words] & (parents ^ parents >> 1))) & _FIRST_ALLELES
 
 
-def ancestors(loci: int, chromosomes: int, rng: np.random.Generator) -> tuple[GeneticMap, Genomes]:
+def ancestors(
+    loci: int, chromosomes: int, rng: np.random.Generator
+) -> tuple[SimulatedMap, Genomes]:
     """A small population in which drift has built up linkage disequilibrium.
 
     It starts with spare loci, and keeps a random choice of those that still segregate.
     """
     candidates = 3 * loci // 2 + 20
-    genetic_map = GeneticMap(chromosomes, (np.arange(candidates) + 0.5) * chromosomes / candidates)
+    genetic_map = SimulatedMap(
+        chromosomes, (np.arange(candidates) + 0.5) * chromosomes / candidates
+    )
     frequencies = rng.uniform(0.1, 0.9, (candidates, 1))
     genomes = _pack(rng.random((_ANCESTORS, candidates, 2), np.float32) < frequencies)
     for _ in range(_ANCESTRAL_GENERATIONS):
@@ -82,7 +86,7 @@ def ancestors(loci: int, chromosomes: int, rng: np.random.Generator) -> tuple[Ge
     rare = np.minimum(frequencies, 1 - frequencies) < _LEAST_MINOR_FREQUENCY
     kept = np.sort(np.argsort(rare + rng.random(candidates))[:loci])
     alleles = bits.reshape(_ANCESTORS, candidates, 2).take(kept, axis=1)
-    return GeneticMap(chromosomes, genetic_map.positions[kept]), _pack(alleles)
+    return SimulatedMap(chromosomes, genetic_map.positions[kept]), _pack(alleles)
 
 
 def _pack(alleles: np.ndarray) -> Genomes:

@@ -7,12 +7,12 @@ import numpy as np
 
 from ...runtime.parameters import takes_whole_floats
 from ...runtime.resources import require_memory
-from ..genotypes import Genotypes
+from ..genotypes import Genotypes, clear_padding
 from ..markers import MarkerMap, text_array
 from .calls import f2_calls, lose_calls, unrelated_calls
 from .herd import HerdDesign, breed
 from .meiosis import ancestors
-from .trait import Floats, Indices, Trait
+from .trait import Floats, GeneticBasis, Indices
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -94,14 +94,10 @@ def simulate(
     names = [f"ind{i + 1}" for i in range(samples)]
     if population == "herd":
         genetic_map, genomes = ancestors(loci, chromosomes, rng)
-        trait = Trait.draw(loci, counts, hidden_loci, rng)
+        trait = GeneticBasis.draw(loci, counts, hidden_loci, rng)
         herd = breed(design, names, genetic_map, genomes, trait, heritability, rng)
-        packed, values, phenotypes, records = (
-            herd.packed,
-            herd.values,
-            herd.phenotypes,
-            herd.records,
-        )
+        packed, values = herd.packed, herd.values
+        phenotypes, records = herd.phenotypes, herd.records
         chromosome, morgans = np.divmod(genetic_map.positions, 1)
         position = 1 + (morgans * _BASE_PAIRS_PER_MORGAN).astype(np.int64)
     else:
@@ -110,7 +106,7 @@ def simulate(
             packed = f2_calls(samples, sizes, rng)
         else:
             packed = unrelated_calls(samples, loci, rng)
-        trait = Trait.draw(loci, counts, hidden_loci, rng)
+        trait = GeneticBasis.draw(loci, counts, hidden_loci, rng)
         values = np.sqrt(heritability) * trait.values(packed, samples, base=samples)
         phenotypes, records = values[0] + rng.normal(0, np.sqrt(1 - heritability), samples), None
         chromosome = np.repeat(np.arange(chromosomes), sizes)
@@ -125,7 +121,7 @@ def simulate(
         known = (trait.additive[:0], trait.dominance[:0], trait.epistatic[:0])
     if missing_rate:
         lose_calls(packed, missing_rate, rng)
-    packed[:, -1] &= 0xFF >> 2 * (-samples % 4)
+    clear_padding(packed, samples)
     genotypes = Genotypes.from_packed(packed, samples, names, _marker_map(chromosome, position))
     return Simulation(genotypes, phenotypes, values[0], values[1], *known, records)
 

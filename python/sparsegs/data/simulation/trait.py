@@ -15,7 +15,7 @@ _BYTE_COUNTS = np.array(_core.ALLELE_COUNTS)[np.arange(256)[:, None] >> np.arang
 
 
 @dataclass(frozen=True)
-class Trait:
+class GeneticBasis:
     """Loci and their effects. `epistatic` has one row a pair; `effects` has one array a kind."""
 
     additive: Indices
@@ -26,7 +26,7 @@ class Trait:
     @classmethod
     def draw(
         cls, loci: int, counts: tuple[int, int, int], distinct: bool, rng: np.random.Generator
-    ) -> "Trait":
+    ) -> "GeneticBasis":
         """Draw `counts` additive loci, dominance loci and pairs; they may overlap or not."""
         sizes = (counts[0], counts[1], 2 * counts[2])
         if distinct:
