@@ -72,12 +72,30 @@ def small_trial(seed, records=139):
     return X, 5 + imputed(X) @ [0.6, 0, -0.25, 0] + rng.normal(size=records), rng
 
 
-@pytest.mark.parametrize("storage", ["packed", "float32 rows"])
+@pytest.mark.parametrize(
+    ("storage", "records"), [("packed", 203), ("packed", 530), ("float32 rows", 203)]
+)
 @pytest.mark.usefixtures("variant")
-def test_plain_records_give_the_exact_posterior(storage):
-    X, y, _ = small_trial(0, 203)
+def test_plain_records_give_the_exact_posterior(storage, records):
+    X, y, _ = small_trial(0, records)
     found = fit_mixture(STORAGES[storage](X), y, **LONG)
-    assert_exact(found, X, y, np.eye(203), np.ones((203, 1)))
+    assert_exact(found, X, y, np.eye(records), np.ones((records, 1)))
+
+
+@pytest.mark.parametrize("case", ["plain", "weights", "outlier", "projection"])
+@pytest.mark.usefixtures("variant")
+def test_rounded_residuals_follow_the_chain_of_floats(case):
+    """With one seed, the chains of calls and of their dense copy make the same draws."""
+    X, y, rng = small_trial(3, 2250)
+    weights = np.exp(2 * rng.normal(size=2250)) if case == "weights" else ()
+    y[7] += 300 * (case == "outlier")
+    loss = {"projection": np.eye(2250) - 1 / 2250} if case == "projection" else {}
+    rounded, floats = (
+        fit_mixture(STORAGES[storage](X), y, weights, max_sweeps=20, **loss)
+        for storage in ("packed", "float32 rows")
+    )
+    assert rounded.draws == pytest.approx(floats.draws, abs=0.02 * floats.draws.std(axis=0).max())
+    assert rounded.residual_variance == pytest.approx(floats.residual_variance, rel=1e-4)
 
 
 @pytest.mark.parametrize("how", ["factors", "ridge", "projection", "dense projection"])

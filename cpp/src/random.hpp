@@ -24,6 +24,8 @@ class Random {
   double uniform(double low, double high) {
     return low + (high - low) * static_cast<double>(next() >> 11) * 0x1p-53;
   }
+  /// Uniform on [0, 1), in single precision.
+  float unit() { return static_cast<float>(next() >> 40) * 0x1p-24F; }
   Index below(Index limit) {
     return static_cast<Index>(next() % static_cast<std::uint64_t>(limit));
   }

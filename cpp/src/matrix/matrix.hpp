@@ -39,6 +39,8 @@ class Matrix {
   [[nodiscard]] Index samples() const { return samples_; }
   [[nodiscard]] Index markers() const { return length(columns_); }
   [[nodiscard]] const Column& column(Index marker) const { return columns_[marker]; }
+  /// Whether the columns have their steps, and the instruction set gains from them.
+  [[nodiscard]] bool can_round() const { return rounded_.cross != exact_.cross; }
 
   /// output += X[:, picks] weights, on the samples [begin, end).
   void add(const Picks& picks, const float* weights, float* output, Index begin, Index end,

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "mixture/residuals.hpp"
+
 namespace sparsegs::mixture {
 namespace {
 
@@ -25,8 +27,9 @@ Chain::Chain(const TrainingSet& set, const Prior& prior, Random random, const Wo
       prior_(&prior),
       random_(random),
       effects_(Eigen::VectorXf::Zero(length(set.information))),
+      parts_(set, prior),
       shares_(prior.shares),
-      vectors_(3, set.regression.samples()),
+      vectors_(4, set.regression.samples()),
       others_(set.regression.y) {
   FloatsView values(vectors_[1], others_.size());
   values = set.regression.y;
@@ -48,56 +51,38 @@ void Chain::sweep(Totals& totals, const Workers& workers) {
   totals.residual_variance += residual_variance_;
 }
 
-// `score` is x' M r with the marker's own effect left in r. In a part of variance v s, where s is
-// the residual variance, the effect is normal with mean c score and variance c s, for
-// c = v / (1 + v x' M x). The part's likelihood ratio is sqrt(c / v) exp(c score^2 / 2 s).
-Chain::Draw Chain::draw_effect(Index marker, float score) {
-  const Eigen::Array4f variances = prior_->variances.col(marker);
-  const Eigen::Array4f kept = (1 + variances * set_->information[marker]).inverse();
-  const Eigen::Array4f factors = variances * kept;
-  const Eigen::Array4f exponents =
-      factors * (score * score / static_cast<float>(2 * residual_variance_));
-  Draw draw{};
-  // The floor keeps the chances clear of subnormal numbers, which are slow.
-  draw.probabilities = kept.sqrt() * (exponents - exponents.maxCoeff()).max(-40.F).exp();
-  draw.probabilities *= shares_.cast<float>();
-  draw.probabilities /= draw.probabilities.sum();
-  draw.mean = score * (draw.probabilities * factors).sum();
-  double left = random_.uniform(0, 1) - draw.probabilities[0];
-  while (left >= 0 && draw.part + 1 < kMixtureParts) left -= draw.probabilities[++draw.part];
-  if (draw.part > 0) {
-    const double factor = factors[draw.part];
-    draw.effect = static_cast<float>(factor * score +
-                                     std::sqrt(factor * residual_variance_) * random_.normal());
-  }
-  return draw;
+float Chain::draw_effect(Index marker, int part, float score) {
+  const double factor = parts_.factor(part, marker);
+  const double effect = factor * score + std::sqrt(factor * residual_variance_) * random_.normal();
+  counts_[part] += 1;
+  penalty_ += effect * effect / prior_->variances(part, marker);
+  penalised_ += 1;
+  return static_cast<float>(effect);
 }
 
 void Chain::draw_marker_effects(Totals& totals, const Workers& workers) {
   constexpr Index kMarkersBetweenPolls = 1024;
-  const Regression& regression = set_->regression;
   const Index count = effects_.size();
   counts_.setZero();
-  SweepStep step = set_->step(vectors_[0]);
+  parts_.start_sweep(shares_, residual_variance_);
+  SweptResiduals residuals(*set_, vectors_[0], vectors_[3],
+                           static_cast<float>(std::sqrt(residual_variance_)));
   for (Index j = 0; j < count; ++j) {
     if (j % kMarkersBetweenPolls == 0) workers.poll();
-    step.next = &regression.markers.column(j);
-    step.upcoming = &regression.markers.column(std::min(j + 1, count - 1));
-    const float slope = regression.kernel(step);
-    const Draw draw = draw_effect(j, slope + set_->information[j] * effects_[j]);
-    step.change = draw.effect - effects_[j];
-    step.changed = step.change != 0 ? &set_->direction(j) : nullptr;
-    effects_[j] = draw.effect;
-    loss_ += step.change * (static_cast<double>(step.change) * set_->information[j] - 2 * slope);
-    counts_[draw.part] += 1;
-    if (draw.part > 0) {
-      penalty_ += draw.effect * draw.effect / prior_->variances(draw.part, j);
-      penalised_ += 1;
+    const float slope = residuals.slope(j);
+    const float information = set_->information[j];
+    const float score = slope + information * effects_[j];
+    parts_.set_score(j, score);
+    const int part = parts_.pick(j, random_.unit());
+    const float effect = part == 0 ? 0 : draw_effect(j, part, score);
+    if (const float change = effect - effects_[j]; change != 0) {
+      residuals.subtract(j, change);
+      effects_[j] = effect;
+      loss_ += change * (static_cast<double>(change) * information - 2 * slope);
     }
-    totals.effects[j] += draw.mean;
-    totals.probabilities[j] += draw.probabilities.tail<2>().sum();
   }
-  if (step.changed != nullptr) regression.kernel(step);
+  counts_[0] = static_cast<double>(count) - counts_.sum();
+  parts_.add_means(totals.effects, totals.probabilities);
 }
 
 // A ridge regression's solution becomes a draw from its posterior once the response is given the

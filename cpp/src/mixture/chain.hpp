@@ -2,6 +2,7 @@
 
 #include <Eigen/Core>
 
+#include "mixture/parts.hpp"
 #include "mixture/prior.hpp"
 #include "mixture/regression.hpp"
 #include "random.hpp"
@@ -32,14 +33,7 @@ class Chain {
   [[nodiscard]] const Eigen::VectorXf& effects() const { return effects_; }
 
  private:
-  struct Draw {
-    int part;
-    float effect;
-    float mean;
-    Eigen::Array4f probabilities;
-  };
-
-  Draw draw_effect(Index marker, float score);
+  float draw_effect(Index marker, int part, float score);
   void draw_marker_effects(Totals& totals, const Workers& workers);
   void draw_other_effects(const Workers& workers);
   void draw_shares();
@@ -49,10 +43,11 @@ class Chain {
   const Prior* prior_;
   Random random_;
   Eigen::VectorXf effects_;
+  PartChances parts_;
   Shares shares_;
   Shares counts_ = Shares::Zero();
   double residual_variance_ = 1;
-  /// M r, and two vectors for the loss to work in.
+  /// M r, two vectors for the loss to work in, and one for the sweep.
   Vectors vectors_;
   /// The part of y that the intercept, the covariates and the factors explain.
   Eigen::VectorXf others_;

@@ -15,12 +15,6 @@ Matrix standardized(const Inputs& inputs, const Moments& moments, const Workers&
   return {inputs, {}, {moments.means, moments.means, scales}, workers};
 }
 
-SweepKernels::Kernel choose_kernel(const Inputs& inputs, bool projected) {
-  const auto& table = kernels<SweepKernels>();
-  if (inputs.storage != Storage::kPacked) return table.dense;
-  return projected ? table.dense_then_packed : table.packed;
-}
-
 std::vector<Rows> folds_and_whole(const std::vector<std::int32_t>& folds) {
   std::vector<Rows> held_out(folds.empty() ? 1 : 2 + *std::max_element(folds.begin(), folds.end()));
   for (Index i = 0; i < length(folds); ++i) {
@@ -55,13 +49,12 @@ void weigh_markers(TrainingSet& set, const Workers& workers) {
   const auto operations = static_cast<double>(markers.samples() * markers.markers());
   workers.run_ranges(markers.markers(), 256, operations, [&](Index first, Index last) {
     const Vectors scratch(1, markers.samples());
-    SweepStep step = set.step(scratch[0]);
-    step.change = -1;
+    SweepVector vector = set.sweep_vector(scratch[0]);
     for (Index j = first; j < last; ++j) {
-      FloatsView(scratch[0], step.samples).setZero();
-      step.changed = step.next = &markers.column(j);
-      step.upcoming = &markers.column(std::min(j + 1, last - 1));
-      set.information[j] = set.regression.kernel(step);
+      FloatsView(scratch[0], vector.samples).setZero();
+      set.regression.subtract(markers.column(j), -1, vector);
+      set.information[j] =
+          set.regression.dot(markers.column(j), markers.column(std::min(j + 1, last - 1)), vector);
     }
   });
 }
@@ -72,7 +65,10 @@ Regression::Regression(const Inputs& inputs, const Records& records, const Mixtu
                        const Workers& workers)
     : moments(sparsegs::moments(inputs, {}, workers)),
       markers(standardized(inputs, moments, workers)),
-      kernel(choose_kernel(inputs, records.projection.has_value())),
+      kernels(sparsegs::kernels<SweepKernels>()),
+      dot(inputs.storage == Storage::kPacked ? kernels.dot_packed : kernels.dot_dense),
+      subtract(inputs.storage == Storage::kPacked && !records.projection ? kernels.subtract_packed
+                                                                         : kernels.subtract_dense),
       weights(records.weights.empty() ? std::vector<double>(records.y.size(), 1) : records.weights),
       weight_unit(records.projection
                       ? mean_diagonal(*records.projection)
@@ -134,17 +130,10 @@ TrainingSet::TrainingSet(const Regression& regression, Index fold, const Workers
   }
 }
 
-SweepStep TrainingSet::step(float* weighted_residuals) const {
+SweepVector TrainingSet::sweep_vector(float* weighted_residuals) const {
   const Index samples = padded(regression.samples());
   // A projected marker is zero wherever the weights are.
-  return {nullptr,
-          0,
-          nullptr,
-          nullptr,
-          weights[0],
-          regression.projected ? samples : unweighted,
-          weighted_residuals,
-          samples};
+  return {weighted_residuals, weights[0], regression.projected ? samples : unweighted, samples};
 }
 
 }  // namespace sparsegs::mixture

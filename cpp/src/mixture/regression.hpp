@@ -27,7 +27,10 @@ class Regression {
 
   Moments moments;
   Matrix markers;
-  SweepKernels::Kernel kernel;
+  const SweepKernels& kernels;
+  /// How a marker is multiplied with M r in full precision, and how its direction is subtracted.
+  SweepKernels::Dot dot;
+  SweepKernels::Subtract subtract;
   /// The caller's y, less some of its fixed effects, is response_scale * y.
   Eigen::VectorXf y;
   double response_scale = 0;
@@ -52,9 +55,9 @@ class Regression {
 struct TrainingSet {
   TrainingSet(const Regression& regression, Index fold, const Workers& workers);
 
-  /// A step that changes nothing yet, on a chain's M r.
-  [[nodiscard]] SweepStep step(float* weighted_residuals) const;
-  /// The column that the weights of a step turn into M x.
+  /// A chain's M r, as the kernels take it.
+  [[nodiscard]] SweepVector sweep_vector(float* weighted_residuals) const;
+  /// The column that the weights of that vector turn into M x.
   [[nodiscard]] const Column& direction(Index marker) const {
     return regression.projected ? projected.columns().all[marker]
                                 : regression.markers.column(marker);

@@ -86,6 +86,24 @@ class Decoder {
   Native odd_;
 };
 
+// Values beyond the range of 16 bits stop at its ends.
+#ifdef __AVX512F__
+inline Run round_run(const float* values, float scale) {
+  const auto words = [&](Index first) {
+    const auto two = [&](Index w) {
+      return _mm512_maskz_cvtps_epi32(0xFFFF, load<Floats>(values + 8 * w) * scale);
+    };
+    return _mm512_packs_epi32(two(first), two(first + 2));
+  };
+  // Where the packing leaves the places 0, 4, 2 and 6 of each word. The others follow them.
+  constexpr Shorts kEven = {0, 16, 4, 20, 32, 48, 36, 52, 8,  24, 12, 28, 40, 56, 44, 60,
+                            2, 18, 6, 22, 34, 50, 38, 54, 10, 26, 14, 30, 42, 58, 46, 62};
+  const Native early = words(0);
+  const Native late = words(4);
+  return {{reinterpret_cast<Shorts>(_mm512_permutex2var_epi16(early, native(kEven), late)),
+           reinterpret_cast<Shorts>(_mm512_permutex2var_epi16(early, native(kEven + 1), late))}};
+}
+#else
 inline Run round_run(const float* values, float scale) {
   const auto word = [&](Index w) {
     return _mm256_cvtps_epi32(_mm256_loadu_ps(values + 8 * w) * scale);
@@ -105,6 +123,7 @@ inline Run round_run(const float* values, float scale) {
                           _mm256_unpackhi_epi64(places[0][1], places[1][1])};
   return load<Run>(rows);
 }
+#endif
 
 // output += offset + unit * run, back in the samples' order.
 inline void add_run(const Run& run, float unit, float offset, float* output) {
