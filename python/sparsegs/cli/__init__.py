@@ -30,11 +30,12 @@ COMMANDS = {
 }
 
 
-def _names(text: str) -> list[str]:
+def listed_names(text: str) -> list[str]:
+    """The names between the commas of an argument."""
     return [name.strip() for name in text.split(",")]
 
 
-LIST: dict[str, Any] = {"type": _names, "action": "extend", "default": []}
+LIST: dict[str, Any] = {"type": listed_names, "action": "extend", "default": []}
 """The keywords of an option that takes names, with commas or by being repeated."""
 
 
@@ -50,7 +51,7 @@ def say(message: object) -> None:
 
 @contextmanager
 def importing() -> Iterator[None]:
-    """For loading large libraries. Their objects stay, so the collector need never visit them."""
+    """A block that loads large libraries, whose objects the collector need never visit."""
     gc.disable()
     try:
         yield

@@ -3,16 +3,13 @@
 import argparse
 import os
 from pathlib import Path
-from typing import Any
 
-from . import data, genotypes, importing, say
+from . import data, genotypes, importing, listed_names, say
 from .options import positive
 from .outputs import check_outputs
 from .predict import candidates_for
 
-_OPTIONS = (
-    *("cm_per_mb", "progeny", "selected", "rank_by", "lower_is_better", "max_inbreeding", "top"),
-)
+_OPTIONS = "cm_per_mb", "progeny", "selected", "rank_by", "lower_is_better", "max_inbreeding", "top"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -64,8 +61,8 @@ def run(args: argparse.Namespace) -> None:
         found = rank_crosses(
             model,
             candidates_for(model, args, parents=True),
-            _names(args.first),
-            _names(args.second),
+            _parents(args.first),
+            _parents(args.second),
             index=args.index,
             map=args.map or listed_map(args.genotypes),
             abilities=bool(args.abilities),
@@ -81,11 +78,12 @@ def run(args: argparse.Namespace) -> None:
     say(f"wrote {len(tables[0]):,} crosses to " + ", ".join(str(path) for path, _ in results))
 
 
-def _names(given: str | None) -> Any:
+def _parents(given: str | None) -> list[str] | None:
+    """The identifiers in a file, or between commas."""
     from ..io.lists import read_identifiers
 
     if given is None:
         return None
     if os.path.isfile(given) or given.lower().endswith((".txt", ".csv", ".tsv", ".xlsx")):
         return read_identifiers(given)
-    return [name.strip() for name in given.split(",")]
+    return listed_names(given)

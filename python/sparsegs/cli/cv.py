@@ -2,7 +2,6 @@
 
 import argparse
 import fcntl
-import itertools
 import os
 import re
 from collections.abc import Iterator
@@ -11,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from . import fit, options, say
+from .genotypes import are_relationships
+from .outputs import numbered
 
 _RESULTS = {
     "predictions.csv": "validation predictions",
@@ -56,7 +57,8 @@ def run(args: argparse.Namespace) -> None:
     from ..validation.running import Run
     from ..validation.tables import studies_of
 
-    contestants, first = Contestants.of(models, X, hasattr(X, "iloc")), next(iter(models.values()))
+    contestants = Contestants.of(models, X, are_relationships(X))
+    first = next(iter(models.values()))
     design = {"repeats": args.repeats, "test": args.test, "random_state": args.seed}
     count = None if given else int(args.folds)
     studies = studies_of(traits, X, contestants, columns, folds=count, **design)
@@ -137,8 +139,7 @@ def _keep_other_traits(folder: Path, traits: set[str]) -> None:
     if set(earlier) <= traits:
         return
     label = re.sub(r"[^\w.-]", "_", "-".join(earlier))[:50]
-    names = (f"earlier-{label}" + f"-{n}" * (n > 1) for n in itertools.count(1))
-    aside = next(folder / name for name in names if not (folder / name).exists())
+    aside = next(path for path in numbered(folder / f"earlier-{label}") if not path.exists())
     aside.mkdir()
     for name in _RESULTS:
         with suppress(FileNotFoundError):

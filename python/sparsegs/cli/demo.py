@@ -1,11 +1,11 @@
 """``sparsegs demo``: the other commands, run on a simulated population."""
 
 import argparse
-import itertools
 import shlex
 from pathlib import Path
 
 from . import dispatch, say
+from .outputs import numbered
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    defaults = (Path("sparsegs-demo" + f"-{n}" * (n > 1)) for n in itertools.count(1))
+    defaults = numbered(Path("sparsegs-demo"))
     folder = Path(args.out) if args.out else next(filter(_is_free, defaults))
     if not (args.force or _is_free(folder)):
         raise ValueError(f"{folder} is not empty: give --out a new folder, or give --force")
@@ -29,7 +29,9 @@ def run(args: argparse.Namespace) -> None:
         ["predict", model, data[0], "--sort", "--out", predictions],
         ["cv", *data, "--out", folder / "validation"],
     ):
-        words = [*map(str, command), *["--force"] * args.force]
+        words = [str(word) for word in command]
+        if args.force:
+            words.append("--force")
         say(f"\n$ sparsegs {shlex.join(words)}")
         dispatch(words)
     print(f"\nOpen the report: {(folder / 'validation' / 'report.html').resolve()}")

@@ -59,10 +59,14 @@ def load(
         raise ValueError("--search needs --model sparse or extended, and chooses --hidden itself")
     with_ungenotyped = any(model.has_background for model in models.values())
     pedigree = genotypes.load_pedigree(args)
-    for model in models.values() if pedigree else ():
-        model.pedigree = pedigree
+    if pedigree:
+        for model in models.values():
+            model.pedigree = pedigree
     X, traits = data.load_traits(args, with_ungenotyped, labels, pedigree)
-    models = {name: options.adapted(model, X) for name, model in models.items()}
+    if genotypes.are_relationships(X):
+        from ..models.catalogue import for_relationships
+
+        models = {name: for_relationships(model) for name, model in models.items()}
     if args.search:
         from ..selection.architecture import Searching
 
@@ -111,7 +115,7 @@ def write_results(args: argparse.Namespace, model: Any, X: Any, paths: dict[str,
     """Writes each kind of result of one fitted model."""
     from ..models.results import write_result
 
-    if hasattr(X, "iloc"):
+    if genotypes.are_relationships(X):
         model.relationship_files_ = [Path(path).name for path in args.genotypes]
     for kind, path in paths.items():
         if kind == "report":

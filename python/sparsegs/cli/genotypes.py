@@ -47,7 +47,7 @@ def load_genotypes(
             raise ValueError("give the genotypes' file, or --pedigree without it")
         return None
     geno = read_as_given(args, args.markers_in, relationships)
-    if hasattr(geno, "iloc"):
+    if are_relationships(geno):
         size = f"{len(geno):,} x {geno.shape[1] // len(args.genotypes):,}"
         say(f"relationships: {size} from {', '.join(args.genotypes)}")
         return geno
@@ -56,15 +56,19 @@ def load_genotypes(
     return filtered(args, geno)
 
 
-def load_pedigree(args: Namespace, ploidy: int | None = None) -> Any:
+def are_relationships(X: Any) -> bool:
+    """Whether `load_genotypes` has read relationships, which it gives as a frame."""
+    return hasattr(X, "iloc")
+
+
+def load_pedigree(args: Namespace) -> Any:
     """The `Pedigree` of --pedigree, or None."""
     if not args.pedigree:
         return None
     from ..io.pedigree import read_pedigree
 
-    ploidy = ploidy or args.ploidy or 2
     pedigree = read_pedigree(
-        args.pedigree, ploidy=ploidy, family_ids=args.family_ids, missing=args.missing
+        args.pedigree, ploidy=args.ploidy or 2, family_ids=args.family_ids, missing=args.missing
     )
     say(f"pedigree: {len(pedigree):,} individuals in {pedigree.generations.max() + 1} generations")
     for note in pedigree.notes:
@@ -75,6 +79,7 @@ def load_pedigree(args: Namespace, ploidy: int | None = None) -> Any:
 def read_as_given(
     args: Namespace, markers_in: str | None, relationships: bool | None = False
 ) -> Any:
+    """Reads the genotype files with the command's options, before any filter."""
     from ..io.formats import read_source
 
     options = {name: getattr(args, name) for name in ("ploidy", "vcf_field", "family_ids")}
@@ -93,6 +98,7 @@ def _is_turned(args: Namespace, geno: Genotypes, marker_names: Any) -> bool:
 
 
 def filtered(args: Namespace, geno: Genotypes) -> Genotypes:
+    """The genotypes after --min-maf and --min-call-rate. Says what is left of them."""
     limits = getattr(args, "min_maf", 0), getattr(args, "min_call_rate", 0)
     geno = geno.filter(*limits) if any(limits) else geno
     say(f"genotypes: {geno.shape[0]:,} individuals, {geno.shape[1]:,} markers")

@@ -69,15 +69,12 @@ def _genotype_facts(geno: Genotypes) -> dict[str, str]:
 
 
 def _matrix_facts(frame: pd.DataFrame) -> dict[str, str]:
-    import pandas as pd
-
     from ..data.markers import examples
+    from ..data.matrices import named_matrices
 
     facts = {"individuals": f"{len(frame):,}: {examples(frame.index)}"}
-    several = frame.columns.nlevels > 1
-    for name in frame.columns.unique(0) if several else ["relationships"]:
-        matrix = (
-            pd.DataFrame(frame[name] if several else frame).reindex(columns=frame.index).to_numpy()
-        )
+    matrices = named_matrices(frame) if frame.columns.nlevels > 1 else {"relationships": frame}
+    for name, table in matrices.items():
+        matrix = table.reindex(columns=frame.index).to_numpy()
         facts[name] = f"mean {matrix.mean():.4f}, mean diagonal {matrix.diagonal().mean():.4f}"
     return facts

@@ -52,9 +52,9 @@ def _setting(text: str) -> tuple[str, Any]:
 
 
 def add_model_arguments(parser: argparse.ArgumentParser, compare: bool = False) -> None:
-    """With `compare`, --model and --hidden may be given several times."""
+    """Adds the model's options. With `compare`, --model and --hidden may be repeated."""
     add = parser.add_argument_group("model options").add_argument
-    again = "; repeat to compare" * compare
+    again = "; repeat to compare" if compare else ""
     add("--model", choices=MODELS, action="append", help=f"default: mixed{again}")
     add("--hidden", type=_layers, action="append", metavar="5,5", help=f"neurons a layer{again}")
     add("--hidden-dominance", type=_layers, metavar="5,5", help="of the extended model")
@@ -123,13 +123,6 @@ def build_models(args: argparse.Namespace) -> dict[str, Any]:
     if args.keep_parents and not args.pedigree:
         raise ValueError("--keep-parents needs --pedigree")
     return models
-
-
-def adapted(model: Any, X: Any) -> Any:
-    """The options of a `model` for X. Relationship matrices are read as a frame."""
-    from ..models.catalogue import for_relationships
-
-    return for_relationships(model) if hasattr(X, "iloc") else model
 
 
 @contextmanager

@@ -1,9 +1,10 @@
 """Naming result files, and checking them before any long work starts."""
 
+import itertools
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ..io.output import refuse_overwrite
@@ -17,6 +18,12 @@ def for_each_trait(path: str, traits: Sequence[str]) -> list[Path]:
         return [whole]
     names = (re.sub(r"[^\w.-]", "_", trait) for trait in traits)
     return [whole.with_name(f"{whole.stem}.{name}{whole.suffix}") for name in names]
+
+
+def numbered(path: Path) -> Iterator[Path]:
+    """Yields the path, and then the path with -2, -3 and so on."""
+    yield path
+    yield from (path.with_name(f"{path.name}-{number}") for number in itertools.count(2))
 
 
 def check_outputs(
@@ -41,8 +48,8 @@ def check_outputs(
             raise ValueError(f"cannot write {path}: permission denied")
         if path.suffix.lower() == ".xlsx":
             import_extra("openpyxl", "xlsx")
-    for path, kind in () if force else results:
-        if path.is_file() and path.stat().st_size:
+    for path, kind in results:
+        if not force and path.is_file() and path.stat().st_size:
             from ..io.results import is_result
 
             if not is_result(path, kind):

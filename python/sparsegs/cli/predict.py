@@ -95,8 +95,10 @@ def candidates_for(model: Any, args: argparse.Namespace, parents: bool) -> Any:
     try:
         X = genotypes.load_genotypes(args, model.marker_map_, related or None)
     except ValueError as error:
-        hint = f"\n{args.model} was fitted on relationships, and needs them to predict" * related
-        raise ValueError(f"{error}{hint}") from error
+        if not related:
+            raise
+        hint = f"{args.model} was fitted on relationships, and needs them to predict"
+        raise ValueError(f"{error}\n{hint}") from error
     if not isinstance(X, Genotypes):
         if ploidy:
             raise ValueError(f"{args.model} was fitted on genotypes, but relationships were given")

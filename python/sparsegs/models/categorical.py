@@ -30,8 +30,8 @@ class Categorical:
     """A training set of scores, and their liabilities.
 
     Attributes:
-        names, scores, counts: As in `Classes`.
-        dropped: As in `LinearModel`.
+        names, scores, counts: Each class as text and as a number, and its number of records.
+        dropped: Kernels that were asked for, but do not vary.
     """
 
     training: TrainingSet
@@ -43,7 +43,7 @@ class Categorical:
 
     @classmethod
     def of(cls, training: TrainingSet, order: Any, models: list[LinearModel]) -> Self:
-        """With an `order`, the records' values are places in it."""
+        """Finds the liabilities of the records. With an `order`, their values are places in it."""
         records = training.records
         seen, classes = np.unique(records.y, return_inverse=True)
         names = as_names(seen).tolist() if order is None else listed_order(order)

@@ -16,7 +16,7 @@ class Classes:
 
     Attributes:
         names, scores: Each class (c,) as text, and as the number that the records have.
-        counts: Of training records (c,).
+        counts: Each class's number (c,) of training records.
         thresholds: The liabilities (c - 1,) between the classes. An empty class has no width.
         total: The liability's variance at weight 1, the fixed effects aside.
         fixed_spread, fixed_error: The variance of the training records' estimated fixed part, and

@@ -87,7 +87,7 @@ class GenomicRegressor(RegressorMixin, BaseEstimator):
     def _train(
         self, X: Any, y: Any, weights: Any, covariates: Any, random: Any = None, **matrices: Any
     ) -> Self:
-        """A call that fails or is interrupted leaves the estimator as it was."""
+        """Fits the model. A call that fails or is interrupted leaves the estimator as it was."""
         options: Any = self
         if not isinstance(options, Options):
             raise ValueError("marker effects are not fitted: take them from a model's shareable()")
@@ -103,7 +103,7 @@ class GenomicRegressor(RegressorMixin, BaseEstimator):
         return self
 
     def _checked(self, X: Any) -> Any:
-        """Unusual containers go through scikit-learn's checks, for its customary messages."""
+        """X, after scikit-learn's checks if its container is unusual, for their usual messages."""
         usual = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiu"
         if usual or isinstance(X, Genotypes | np.ma.MaskedArray) or hasattr(X, "columns"):
             return X
@@ -125,18 +125,18 @@ class GenomicRegressor(RegressorMixin, BaseEstimator):
     def _with_own_attributes(self) -> Model:
         """The model, with the attributes that were since given to the estimator."""
         model = self._fitted()
-        own = {k: v for k, v in vars(self).items() if k[-1] == "_" != k[0] and k != "model_"}
+        own = {k: v for k, v in vars(self).items() if _is_fitted_name(k) and k != "model_"}
         fields = {f.name: own.pop(f.name) for f in dataclasses.fields(model) if f.name in own}
         return dataclasses.replace(model, **fields, extras=model.extras | own)
 
     def __getattr__(self, name: str) -> Any:
-        if name[-1] == "_" != name[0] and (model := vars(self).get("model_")) is not None:
+        if _is_fitted_name(name) and (model := vars(self).get("model_")) is not None:
             return model.extras[name] if name in model.extras else getattr(model, name)
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     def __dir__(self) -> list[str]:
         fitted = dir(self.model_) if self.__sklearn_is_fitted__() else []
-        names = (name for name in fitted if name[-1] == "_" != name[0] and hasattr(self, name))
+        names = (name for name in fitted if _is_fitted_name(name) and hasattr(self, name))
         return [*super().__dir__(), *names]
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -147,6 +147,11 @@ class GenomicRegressor(RegressorMixin, BaseEstimator):
         tags.input_tags.pairwise = isinstance(self, Options) and self.takes_matrices()
         tags.input_tags.allow_nan = not tags.input_tags.pairwise
         return tags
+
+
+def _is_fitted_name(name: str) -> bool:
+    """Whether this names a fitted attribute, by scikit-learn's custom."""
+    return name.endswith("_") and not name.startswith("_")
 
 
 def _vector(values: Any) -> Any:
@@ -161,7 +166,7 @@ class _BackgroundRegressor(GenomicRegressor):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, covariates: Any = None, random: Any = None
     ) -> Self:
-        """As `SparseNet.fit`. Each column of `random` holds the levels of a random effect."""
+        """Fit n records, as `SparseNet.fit` does. Each column of `random` is a random effect."""
         return self._train(X, y, sample_weight, covariates, random)
 
     def reliabilities(self, X: Any) -> Floats:
@@ -212,12 +217,12 @@ class ExtendedSparseNet(GenomicRegressor, ExtendedOptions):
         covariates: Any = None,
         dominance: Any = None,
     ) -> Self:
-        """As `SparseNet.fit`. `dominance` (n, q) is derived from the genotypes if left out."""
+        """Fit n records, as `SparseNet.fit` does. `dominance` (n, q) by default comes from X."""
         check_order(sample_names(X), dominance=dominance)
         return self._train(X, y, sample_weight, covariates, dominance=dominance)
 
     def predict(self, X: Any, covariates: Any = None, dominance: Any = None) -> Floats:
-        """As `SparseNet.predict`, with `dominance` if `fit` had it."""
+        """Total genetic values (n,) plus the fixed part. Give `dominance` if `fit` had it."""
         return self._fitted().predict(self._checked(X), covariates, dominance)
 
     def contributions(self, X: Any, dominance: Any = None) -> pd.DataFrame:

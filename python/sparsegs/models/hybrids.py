@@ -23,6 +23,7 @@ from ..runtime.resources import threads
 from .joint_model import JointModel
 from .model import Model
 from .performance import as_inputs, expected_performance, lowest_code_of
+from .ranks import ranks_of
 
 _MOST_PAIRS = 25_000_000  # beyond that, a fit does not spend the time on combining abilities
 
@@ -35,7 +36,7 @@ def hybrids(
     Args:
         genotypes: The parents', as `Genotypes` or a labelled frame.
         first, second: Identifiers of parents.
-        names: Of the crosses; by default as in "B73 x Mo17".
+        names: The crosses' names; by default as in "B73 x Mo17".
         impute: Whether missing calls are imputed from the linkage among all the `genotypes`, or
             stand at the parents' mean.
     """
@@ -209,8 +210,7 @@ def predict_hybrids(
             table[column] += gaps[sides[0][1], sides[1][1]]
             if column == options.get("rank_by"):
                 merit = table[column].where(table["rank"].notna())
-                ranks = merit.rank(method="min", ascending=bool(options.get("lower_is_better")))
-                table["rank"] = ranks.astype(table["rank"].dtype)
+                table["rank"] = ranks_of(merit, bool(options.get("lower_is_better")))
     table.insert(1, "parent", done.X.samples[rows[0]])
     table.insert(2, "other_parent", done.X.samples[rows[1]])
     return table

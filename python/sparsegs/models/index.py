@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..data.markers import first_few
+
 INDEX = "index"
 
 
@@ -21,7 +23,7 @@ def index_weights(index: Any, traits: Sequence[str]) -> np.ndarray:
     else:
         raise ValueError(f"an index must map traits to weights, got {index!r}")
     weights = dict.fromkeys(traits, 0.0)
-    listed = ", ".join(traits[:12]) + " and more" * (len(traits) > 12)
+    listed = first_few(traits, 12)
     for place, (name, weight) in enumerate(pairs):
         if name not in weights:
             raise ValueError(f"the index names {name!r}, but the model has {listed}")

@@ -34,7 +34,10 @@ class TraitValues:
         return TraitValues(*parts)
 
     def take(self, rows: np.ndarray | slice) -> "TraitValues":
-        return TraitValues(*(None if a is None else a[rows] for a in vars(self).values()))  # type: ignore[arg-type]
+        known = None if self.reliabilities is None else self.reliabilities[rows]
+        return TraitValues(
+            self.ids[rows], self.predictions[rows], self.breeding_values[rows], known
+        )
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -87,7 +90,7 @@ class JointModel(Model):
             zip([f"_{name}" for name in self.traits_], np.eye(len(self.means)), strict=True)
         )
         if self.environments_:
-            targets = {"": np.full(len(self.means), 1 / len(self.means))} | targets
+            targets = {"": self.trait_weights()} | targets
         if index is not None:
             if INDEX in self.traits_:
                 raise ValueError(f"a trait is named {INDEX!r}, as the index's columns would be")
@@ -118,7 +121,7 @@ class JointModel(Model):
         )
 
     def record_values(self, X: Any, observations: Observations) -> pd.DataFrame:
-        """Each observation's are those of its trait. A new environment gets the mean of all."""
+        """Each observation's values in its own trait. A new environment gets the mean of all."""
         predictions, values = self._by_record(X, observations)
         weights = self._record_weights(observations)
         both = {"prediction": predictions, "breeding_value": values - self.bases}
@@ -136,15 +139,16 @@ class JointModel(Model):
         super().fixed_part(covariates, records, average_unseen)
         table = as_covariates(covariates, records)
         parts = [fixed.values(table, average_unseen=True) for fixed in self.fixed_by_trait]
-        return np.column_stack(parts or [np.zeros(records)] * len(self.means))
+        return np.column_stack(parts) if parts else np.zeros((records, len(self.means)))
 
     def fixed_effects(self) -> pd.DataFrame:
         """Each trait's mean, then its slopes, and its levels as deviations from that mean."""
         rows: list[tuple] = []
         for k, (name, mean) in enumerate(zip(self.traits_, self.means, strict=True)):
             rows.append((name, "mean", "", mean, self._record_counts()[k], np.nan))
-            for fixed in self.fixed_by_trait[k : k + 1]:
-                rows += [(name, *row) for row in fixed.table().itertuples(index=False)]
+            if self.fixed_by_trait:
+                table = self.fixed_by_trait[k].table()
+                rows += [(name, *row) for row in table.itertuples(index=False)]
         return pd.DataFrame(rows, columns=["trait", *self.fixed.table().columns])
 
     def marker_effects(self) -> pd.DataFrame:
@@ -155,15 +159,15 @@ class JointModel(Model):
 
     def allele_effects(self) -> Floats:
         """The effects on the mean across environments. Traits have no mean."""
-        return self.effects @ self._weights(None)
+        return self.effects @ self.trait_weights()
 
     def value_offset(self) -> float:
-        return float((self._offsets() - self.bases) @ self._weights(None))
+        return float((self._offsets() - self.bases) @ self.trait_weights())
 
     def combined(self, index: Any = None) -> EffectsModel:
         """The marker-effect model of an `index`, or else of the mean across environments."""
         self.require_markers()
-        weights = self._weights(index)
+        weights = self.trait_weights(index)
         mean = float((self.means + self._offsets()) @ weights)
         shared: dict[str, Any] = self._shared() | {"phenotype_mean_": mean}
         return EffectsModel(
@@ -187,7 +191,8 @@ class JointModel(Model):
             "source_cautions": self.cautions(),
         }
 
-    def _weights(self, index: Any) -> Floats:
+    def trait_weights(self, index: Any = None) -> Floats:
+        """The weights (T,) of an `index`, or else those of the mean across environments."""
         if index is not None:
             return index_weights(index, self.traits_)
         if not self.environments_:
@@ -217,12 +222,12 @@ class JointModel(Model):
         return self
 
     def _values(self, X: Any, targets: Floats | None) -> TraitValues:
-        """Of ready candidates, before any base is taken off. `targets` ask for reliabilities."""
+        """The values of ready candidates, before any base. `targets` ask for reliabilities."""
         values = self._marker_values(X.X)
         return TraitValues(self._ids(X, len(values)), self.means + values, values, None)
 
     def _others(self, targets: Floats | None) -> TraitValues:
-        """The same for the individuals that the model knows by name alone."""
+        """The values of the individuals that the model knows by name alone."""
         none = np.empty((0, len(self.means)))
         return TraitValues(np.empty(0, object), none, none, None)
 
@@ -279,7 +284,7 @@ class JointModel(Model):
     def _record_weights(self, observations: Observations) -> Floats:
         count = len(self.means)
         if observations.traits is None:
-            return np.tile(self._weights(None), (len(observations), 1))
+            return np.tile(self.trait_weights(), (len(observations), 1))
         places = pd.Index(self.traits_).get_indexer(pd.Index(observations.traits))
         if places.min() < 0 and not self.environments_:
             raise ValueError(f"the model has no trait {observations.traits[places.argmin()]!r}")

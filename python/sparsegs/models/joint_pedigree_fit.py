@@ -47,7 +47,7 @@ class _Markers:
         additive, effects: The additive model's effects (p, T), and those with the gains'.
         linear, further: The genotyped individuals' sums (g, T) of the latter, and what the gains
             add besides.
-        formula, reference: For new candidates' reliabilities.
+        formula, reference: What gives new candidates' reliabilities, and its reference calls.
     """
 
     source: MarkerKernels
@@ -73,7 +73,7 @@ class _Found:
 
 
 def fit_joint_with_pedigree(options: Any, X: Any, observations: Observations) -> JointPedigreeModel:
-    """`options` are those of a model with a background. X holds all genotypes, or is None."""
+    """Fits the model of these `options`, which has a background. X is all genotypes, or None."""
     require_markers_for_kernels(options, X)
     population = Population.of(options, X, observations)
     training, kinship = population.training(options, observations), population.kinship
@@ -170,7 +170,8 @@ def _relatives(
     for term, effects in zip(found.environment.terms, found.environment.effects, strict=True):
         if term.name == PERMANENT:
             permanent[fit.places] = effects
-    polygenic, (offsets, typical), unsure = found.polygenic, np.zeros((2, len(units))), 0.0
+    polygenic, unsure = found.polygenic, 0.0
+    offsets, typical = np.zeros((2, len(units)))
     further = np.zeros(found.values.shape)
     if kinship.genomic is not None and found.markers is not None:
         places = kinship.genomic.places

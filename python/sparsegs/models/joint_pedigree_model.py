@@ -17,7 +17,7 @@ from .pedigree_model import WithPedigree, split_covariates
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class JointPedigreeModel(WithPedigree, JointMixedModel):
-    """Candidates are known by their identifiers. X may be a list of those, or None for all."""
+    """A joint model that knows candidates by identifier. X may list those, or be None for all."""
 
     relatives: JointRelatives
 
@@ -48,7 +48,7 @@ class JointPedigreeModel(WithPedigree, JointMixedModel):
         return TraitValues(found.ids, predictions, found.breeding_values + beyond, known)
 
     def _others(self, targets: Floats | None, given: TraitValues | None = None) -> TraitValues:
-        """Everybody's. The progeny of new individuals inherit what is `given` of those."""
+        """Everybody's values. The progeny of new individuals inherit what is `given` of those."""
         traits = self.relatives.by_trait
         sums = [] if targets is None else list(map(self.relatives.of, targets.T))
         if given is not None and traits[0].fitted < len(self.pedigree_):

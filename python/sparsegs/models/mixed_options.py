@@ -15,7 +15,7 @@ from ..mixed.joint.variances import GivenJointVariances
 from ..mixed.kernels import KERNELS
 from ..mixed.reuse import reusing_kernels
 from ..mixed.solution import Solution
-from ..mixed.terms import RESIDUAL
+from ..mixed.terms import PERMANENT, RESIDUAL
 from ..mixed.variances import GivenVariances
 from ..runtime.parameters import flag, layer_sizes, seed_of
 from ..runtime.resources import threads
@@ -127,7 +127,7 @@ class _BackgroundOptions(Options):
             given = GivenVariances(given.additive)
         named = [name for name in given.whole if name in KERNELS]
         default = self.kernels == type(self).kernels
-        return named if default and named else self.kernels, given
+        return (named if default and named else self.kernels), given
 
 
 @dataclass(eq=False, repr=False)
@@ -142,8 +142,8 @@ class GBLUPOptions(_BackgroundOptions):
         form: "exact" (direct), "large" (iterative, in linear time and memory), or "auto": exact up
             to 5,000 individuals, and with few markers.
         variances: Each term's variance by name, in place of REML's.
-        pedigree: From `read_pedigree`. It makes the model single-step: every row of X informs the
-            relationships, and individuals are known by their identifiers.
+        pedigree: What `read_pedigree` gives. It makes the model single-step: every row of X informs
+            the relationships, and individuals are known by their identifiers.
         keep_parents: Whether to keep parents that the genotypes rule out.
         categorical: Whether y holds ordered scores, or 0 and 1, for a threshold model. Values and
             variances are then those of the liability, and `probabilities` gives the classes'.
@@ -276,7 +276,7 @@ def _explained(
     total = max(variance, np.var(scaled.sum(axis=0))) or 1.0
     sparse = (scaled * scaled.sum(axis=0)).mean(axis=1) / total
     shares = dict(zip(["network", "linear"], sparse.tolist(), strict=False)) | {"background": 0.0}
-    others = {"permanent", RESIDUAL, *records.factors}
+    others = {PERMANENT, RESIDUAL, *records.factors}
     for name, share in background.variances.shares_by_name().items():
         part = name if name in others else "background"
         shares[part] = shares.get(part, 0) + float(1 - sparse.sum()) * share

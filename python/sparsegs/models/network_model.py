@@ -127,7 +127,7 @@ class ExtendedModel(NetworkModel):
     dominance_columns_: np.ndarray | None = None
 
     def predict(self, X: Any, covariates: Any = None, dominance: Any = None) -> Floats:
-        """As for any model, with `dominance` if the fit had it."""
+        """Total genetic values (n,) plus the fixed part. Give `dominance` if the fit had it."""
         values = self._genetic_values(self._prepare(X), None, self._matched(X, dominance))
         return self._with_fixed_part(values, X, covariates)
 

@@ -130,7 +130,7 @@ class SparseOptions(_NetworkOptions):
         limit_gain: Whether each neuron's outgoing weights get a budget in place of most of their
             penalty, which steadies the path; "auto" when `l1` is "cv". See docs/method.md.
         inputs: "markers", or "relationships" with the training individuals, computed from X.
-        folds: Of the inner cross-validation.
+        folds: The number of folds of the inner cross-validation.
         n_starts: Repeats of the fit, with other starting weights and folds, which are averaged.
         warm_start: Start from the previous fit's first network; needs a number for `l1`.
         max_iter: The limit on the solver's iterations at one penalty.
@@ -140,7 +140,7 @@ class SparseOptions(_NetworkOptions):
         impute: Whether missing calls are imputed from linkage, or stand at the training mean.
 
     Attributes:
-        coefs_, intercepts_: As in scikit-learn's MLPRegressor, in the units of X and y.
+        coefs_, intercepts_: The weights as in scikit-learn's MLPRegressor, in the units of X and y.
         networks_: The single networks that the model averages; `network_` is that average.
         l1_, l2_: The penalties used.
         path_: When tuned: arrays "l1", "validation_error", "training_error" and "nonzero".

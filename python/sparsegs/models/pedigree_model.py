@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.arrays import Candidates, Floats, sample_names
-from ..data.markers import examples
+from ..data.markers import examples, first_few
 from ..data.pedigree import Pedigree, as_names
 from ..data.training import Observations
 from ..mixed.relatives.relatives import Relatives
@@ -84,7 +84,7 @@ class WithPedigree(Model):
             )
         for removed, table in self._exclusions():
             pairs = [f"{row.role} {row.parent} of {row.id}" for row in table.itertuples()]
-            named = ", ".join(pairs[:_NAMED]) + " and more" * (len(pairs) > _NAMED)
+            named = first_few(pairs, _NAMED)
             fate = (
                 "are set to unknown; --keep-parents keeps them"
                 if removed
@@ -133,7 +133,7 @@ class WithPedigree(Model):
     def _describe_pedigree(self) -> str:
         mean, typed = self.pedigree_.inbreeding.mean(), self.relatives.genotyped.sum()
         known = f"Pedigree: {len(self.pedigree_):,} individuals, mean inbreeding {mean:.3f}"
-        return known + f"; {typed:,} genotyped" * bool(self.n_features_in_)
+        return f"{known}; {typed:,} genotyped" if self.n_features_in_ else known
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -210,7 +210,7 @@ class PedigreeModel(WithPedigree, MixedModel):
         return self.relatives.offset + self.relatives.typical - self.base_
 
     def shareable(self) -> Model:
-        """Its mean is that of the genotyped, who may differ from the recorded."""
+        """The marker-effect model, about the mean of the genotyped and not of the recorded."""
         mean = self.intercept + self.value_offset() + self.base_
         return replace(super().shareable(), phenotype_mean_=mean)
 
@@ -249,7 +249,7 @@ class BlendedPedigreeModel(PedigreeModel, BlendedModel):
     """Single-step `MixedSparseNet`."""
 
     def contributions(self, X: Any) -> pd.DataFrame:
-        """Its column `pedigree` is what relatives and own records add to the markers."""
+        """Each part's share of the predictions; `pedigree` is what relatives and records add."""
         done = self.candidates(X)
         parts = super().contributions(done)
         return parts.assign(pedigree=self.predict(done) - parts.sum(axis=1).to_numpy())

@@ -12,7 +12,6 @@ from ..data.matings import Matings
 from ..mixed.predictors import MarkerPredictor
 from ..runtime.resources import require_memory
 from ..sparse.crosses import CrossValues
-from .index import index_weights
 from .joint_mixed_model import JointMixedModel
 from .joint_model import JointEffectsModel, JointModel
 from .marker_effects import EffectsModel
@@ -43,7 +42,9 @@ def expected_performance(model: Model, matings: Matings, threads: int, index: An
     total = additive.phenotype_mean_ + marker_values if total is None else total
     if hasattr(model, "pedigree_"):  # it adds to the markers' part of the parents' values
         base = (
-            model.bases @ _weights(model, index) if isinstance(model, JointModel) else model.base_
+            model.bases @ model.trait_weights(index)
+            if isinstance(model, JointModel)
+            else model.base_
         )
         total = total + progeny_means(model, matings, index) + base - marker_values
     return total
@@ -55,7 +56,7 @@ def progeny_means(model: Model, matings: Matings, index: Any = None) -> Floats:
     values = np.asarray(
         model.breeding_values(Candidates(as_inputs(model, parents), parents.samples))
     )
-    values = values @ _weights(model, index) if isinstance(model, JointModel) else values
+    values = values @ model.trait_weights(index) if isinstance(model, JointModel) else values
     return matings.sums(values) / 2
 
 
@@ -74,15 +75,10 @@ def as_inputs(model: Model, genotypes: Genotypes) -> Any:
     return np.asarray(genotypes, np.float32) + lowest if lowest else genotypes
 
 
-def _weights(model: JointModel, index: Any) -> Floats:
-    even = dict.fromkeys(model.traits_, 1 / len(model.traits_))
-    return index_weights(even if index is None else index, model.traits_)
-
-
 def _whole(model: Model, crosses: CrossValues, index: Any) -> Floats | None:
     """The predictions from the markers; None for a model that is its additive effects."""
     if isinstance(model, JointMixedModel):
-        weights = _weights(model, index)
+        weights = model.trait_weights(index)
         total = model.means @ weights + crosses.background(_combined(model, weights))
         for gain in model.gains:
             if loading := gain.loadings @ weights:

@@ -13,7 +13,8 @@ def try_out(model: Any) -> None:
         if hasattr(model, "relatives"):
             model.relatives.require_sound()
             if not model.n_features_in_:
-                model.fixed_effects(), model.summary()
+                model.fixed_effects()
+                model.summary()
                 return
         if not model.takes_matrices:
             shapes = {model.marker_means_.shape, model.marker_reliance_.shape}
@@ -37,7 +38,7 @@ def try_out(model: Any) -> None:
 
 
 def _candidate(model: Any) -> Any:
-    """Related to nobody, or without any call: valid whatever the scale of the training inputs."""
+    """A candidate without relatives or calls, which is valid on any scale of the inputs."""
     if model.takes_matrices:
         predictor = model.background.predictor
         return [_row(0, predictor.columns.width)] * len(predictor.duals)
@@ -57,5 +58,5 @@ def _further_arguments(model: Any) -> dict[str, Any]:
 
 
 def _row(value: float, width: int) -> np.ndarray:
-    """Takes no memory, since nothing has vouched for ``width``."""
+    """A row of one value. It takes no memory, since nothing has vouched for its `width`."""
     return np.broadcast_to(np.float32(value), (1, width))

@@ -60,8 +60,7 @@ def plot_architectures(trace: pd.DataFrame, ax: Any = None) -> Figure:
             ax.plot(depth[name], "o-", ms=4, color=colour, label="" if number else name.upper())
         ax.plot(table[name].idxmin(), table[name].min(), "o", ms=11, mfc="none", color=colour)
     names = [",".join(map(str, hidden)) for hidden in table["hidden"]]
-    ax.set_xticks(
-        table.index, names, rotation=90 * (len(names) * max(map(len, names)) > 9 * size[0])
-    )
+    crowded = len(names) * max(map(len, names)) > 9 * size[0]
+    ax.set_xticks(table.index, names, rotation=90 if crowded else 0)
     ax.legend(frameon=False)
     return ax.figure

@@ -18,7 +18,7 @@ from .correlations import plot_correlations
 from .fitting import plot_architectures, plot_convergence, plot_path
 from .genome import plot_importance
 from .network import plot_network
-from .page import Finding, bars, findings, folded, gallery, picture, table, tag, tiles
+from .page import Finding, bars, findings, folded, gallery, picture, table, tag, tiles, top_of_table
 from .pedigree import plot_inbreeding, plot_trend
 from .style import NothingToDrawError
 
@@ -118,7 +118,7 @@ def generations(model: Any) -> Iterator[str]:
 def _shares(model: MixedModel) -> Iterator[str]:
     error = model.heritability_error_
     uncertainty = f" (standard error {error:.2f})" if pd.notna(error) else ""
-    scale = f" on the {model.background.scale} scale" * bool(model.background.scale)
+    scale = f" on the {model.background.scale} scale" if model.background.scale else ""
     yield tag(
         "p",
         f"The heritability{scale} is {model.heritability_:.2f}{uncertainty}: that share of the "
@@ -165,7 +165,7 @@ def records(model: Any) -> Iterator[str]:
     if model.notes_:
         yield tag("pre", "\n".join(model.notes_))
     if model.outliers_ is not None:
-        yield folded("Outliers", _listing(model.outliers_, "outliers_"))
+        yield folded("Outliers", [top_of_table(model.outliers_, _LISTED_ROWS, "outliers_")])
 
 
 def signal(model: Any, trait: str | None = None) -> Iterator[str]:
@@ -177,30 +177,24 @@ def signal(model: Any, trait: str | None = None) -> Iterator[str]:
     if getattr(getattr(model, "sparse", None), "probabilities", None) is not None:
         clear = model.windows().query(f"probability > {CLEAR}")
         if clear.empty:
-            yield tag("p", "No region stands out with a probability above 0.9.")
+            yield tag("p", f"No region stands out with a probability above {CLEAR}.")
         else:
             regions = "One region stands" if len(clear) == 1 else f"{len(clear):,} regions stand"
             share = f"{clear['share'].sum():.0%} of the additive variance"
-            yield tag("p", f"{regions} out with a probability above 0.9, and {share}.")
+            yield tag("p", f"{regions} out with a probability above {CLEAR}, and {share}.")
             clear = clear.assign(share=clear["share"].map("{:.1%}".format))
             yield table(clear.drop(columns=["window", "markers"])[:_LISTED])
     yield gallery(pictures)
 
 
 def workings(model: Any) -> Iterator[str]:
-    """Folded: the fixed effects, the summary and the solver's pictures."""
+    """The folded sections: the fixed effects, the summary and the solver's pictures."""
     if len(effects := model.fixed_effects()):
-        yield folded("Fixed effects", _listing(effects, "--fixed-effects"))
+        yield folded("Fixed effects", [top_of_table(effects, _LISTED_ROWS, "--fixed-effects")])
     pictures = _pictures(model, SOLVER_PICTURES)
     if (trace := model.search_trace_) is not None:
         pictures.append(picture(plot_architectures(trace), "The architectures that were tried."))
     yield folded(f"How {model.kind} was fitted", [tag("pre", model.summary()), gallery(pictures)])
-
-
-def _listing(rows: pd.DataFrame, source: str) -> Iterator[str]:
-    yield table(rows[:_LISTED_ROWS])
-    if len(rows) > _LISTED_ROWS:
-        yield tag("p", f"These are {_LISTED_ROWS} of {len(rows):,}; {source} has them all.", "note")
 
 
 def _pictures(model: Any, drawings: Iterable[Drawing]) -> list[str]:

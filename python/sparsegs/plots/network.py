@@ -29,8 +29,9 @@ def plot_network(model: Any, network: int = 0, max_inputs: int = 24) -> Figure:
     for ax, (number, branch) in zip(grid[0], panels, strict=True):
         labels = _input_labels(model, number, branch.n_inputs)[branch.markers]
         used = _draw(ax, branch.coefs, labels, max_inputs)
-        part = ("additive ", "dominance ")[number] * (model.kind == "ExtendedSparseNet")
-        part += "network"
+        part = "network"
+        if model.kind == "ExtendedSparseNet":
+            part = "dominance network" if number else "additive network"
         ax.set_title(f"{part}: {used:,} of {branch.n_inputs:,} inputs in use")
     if len(networks) > 1:
         figure.suptitle(f"fit {network + 1} of the {len(networks)} that are averaged", size=10)

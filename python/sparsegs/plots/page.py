@@ -79,8 +79,16 @@ def table(frame: pd.DataFrame) -> str:
     return "<table>" + "".join(f"<tr>{row}</tr>" for row in (heading, *rows)) + "</table>"
 
 
+def top_of_table(rows: pd.DataFrame, most: int, source: str) -> str:
+    """A table of up to `most` rows, and a note that names the `source` of any others."""
+    if len(rows) <= most:
+        return table(rows)
+    note = tag("p", f"These are {most} of {len(rows):,}; {source} has them all.", "note")
+    return table(rows[:most]) + note
+
+
 def _cells(column: pd.Series) -> list[str]:
-    """Numbers get the decimals that show three digits of the largest."""
+    """A column as text. Numbers get the decimals that show three digits of the largest."""
     form = "{}"
     if column.dtype.kind == "f" and 0 < (largest := column.abs().max()) < math.inf:
         whole = (column.dropna() % 1 == 0).all()

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..data.quality import Quality
 from ..io.paths import PathLike
-from .page import picture, table, tag, write_page
+from .page import picture, tag, top_of_table, write_page
 from .style import BLUE, ORANGE, axes
 
 _LISTED = 50
@@ -88,6 +88,4 @@ def _histogram(values: Any, xlabel: str, ylabel: str, span: tuple[float, float])
 
 def _listing(title: str, rows: pd.DataFrame, file: str) -> Iterator[str]:
     if len(rows):
-        yield tag("h3", title) + table(rows[:_LISTED])
-    if len(rows) > _LISTED:
-        yield tag("p", f"These are {_LISTED} of {len(rows):,}; {file} has them all.", "note")
+        yield tag("h3", title) + top_of_table(rows, _LISTED, file)

@@ -82,7 +82,7 @@ def _listed(items: Any) -> list[Any]:
 
 
 def _trait(name: str, section: _Section, validated: bool) -> Iterator[str]:
-    """What a breeder needs comes first, and what a statistician does comes last."""
+    """A trait's section. What a breeder needs comes first, and a statistician's part last."""
     models = [fit.model for fit in section.fits]
     for validation in section.validations:
         yield from validation_sections.accuracy(validation, models[0] if models else None)
@@ -102,7 +102,8 @@ def _trait(name: str, section: _Section, validated: bool) -> Iterator[str]:
     for validation in section.validations:
         yield from validation_sections.evidence(validation)
     for model in models:
-        yield from () if _joint_traits(model) else model_sections.workings(model)
+        if not _joint_traits(model):
+            yield from model_sections.workings(model)
 
 
 def _joint_traits(model: Any) -> list[str]:

@@ -51,10 +51,11 @@ def accuracy(validation: Validation, model: Any) -> Iterator[str]:
 
 
 def _accuracy(validation: Validation, model: Any) -> float | None:
-    """Legarra and Reverter's, or the correlation over the root of the genetic share of a record.
+    """An estimate of the accuracy, where a sound one can be had.
 
-    The first assumes a dispersion near 1. The second is unsound with weights, for individuals whose
-    own records train, within levels that hold relatives, and with a vague heritability.
+    Legarra and Reverter's assumes a dispersion near 1. The correlation over the root of a record's
+    genetic share is unsound with weights, for individuals whose own records train, within levels
+    that hold relatives, and with a vague heritability.
     """
     first, tested = validation.scores.iloc[0], validation.tested
     if not first["correlation"] > first["margin"]:
@@ -110,7 +111,7 @@ def _signal(validation: Validation) -> Iterator[Finding]:
 
 
 def _spread(validation: Validation) -> Iterator[Finding]:
-    """A slope is as uncertain, for its size, as its correlation."""
+    """The finding on the slope, which for its size is as uncertain as the correlation."""
     correlation, margin, slope = validation.scores.iloc[0][["correlation", "margin", "slope"]]
     if not correlation > margin or np.isnan(slope):
         return

@@ -44,7 +44,7 @@ class Fold:
         return np.split(means, [len(self.test)])
 
     def unseen(self) -> dict[str, Indices]:
-        """For each factor with levels that training lacks: the test records' (n,), or else -1."""
+        """The test records' levels (n,) that training lacks, by factor; -1 for a known level."""
         study, found = self.study, {}
         trained = self.training[~study.outliers[self.training]]
         for name, codes in study.factors.items():
@@ -58,11 +58,11 @@ def folds_of(study: Study, fits: dict[Task, Fit]) -> list[Fold]:
     by_split: dict[tuple[int, int], dict[str, list[Fit]]] = {}
     for task, fit in fits.items():
         by_split.setdefault((task.repeat, task.fold), {}).setdefault(task.name, []).append(fit)
-    return [
-        Fold(study, *key, training, test, reference_of(study, training), starts)
-        for key, starts in by_split.items()
-        for training, test in [study.scheme.split(*key)]
-    ]
+    folds = []
+    for key, starts in by_split.items():
+        training, test = study.scheme.split(*key)
+        folds.append(Fold(study, *key, training, test, reference_of(study, training), starts))
+    return folds
 
 
 def assemble(folds: list[Fold], forward: pd.DataFrame | None = None) -> list[Validation]:

@@ -30,7 +30,7 @@ class Contestants:
 
     @classmethod
     def of(cls, models: dict[str, Any], X: Any, relationships: bool, starts: int = 1) -> Self:
-        """`relationships` says whether X holds them in place of genotypes.
+        """The `models` and the baselines, for X that holds genotypes or `relationships`.
 
         A model that would only repeat GBLUP, as any does without markers, is left out.
         """
@@ -89,10 +89,8 @@ class ParentAverage:
 
     def record_values(self, X: Any, observations: Observations) -> pd.DataFrame:
         pedigree = self.parameters()["pedigree"]
-        names, nobody = (
-            np.append(pedigree.names, np.array([""], object)),
-            -np.ones_like(observations.rows),
-        )
+        names = np.append(pedigree.names, np.array([""], object))
+        nobody = np.full_like(observations.rows, -1)
         stranger, sire, dam = (
             self.model.record_values(None, replace(observations, rows=nobody, names=names[places]))
             for places in (nobody, *parents_of(pedigree, observations))

@@ -55,7 +55,7 @@ def _statistics(early: Floats, final: Floats, shift: float, variance: float) -> 
 
 
 def _additive_variances(model: Any) -> pd.Series:
-    """Each trait's, among the individuals. The first term is the additive one."""
+    """Each trait's additive variance among the individuals, which is that of the first term."""
     table = model.components()
     table = table[table["trait"] == table["other_trait"]]
     additive, residual = (

@@ -30,7 +30,7 @@ class Validation:
         notes: The warnings that the fits gave.
         forward: After validation in time, the ``lr_`` columns of `scores` for each model, period
             and environment, with the number of individuals that weighs each.
-        kind: Of the scheme: "random", "sparse", "given", "groups" or "time".
+        kind: The kind of scheme: "random", "sparse", "given", "groups" or "time".
         tested, labels: The records that are scored, and what divides them into subsets.
         unseen: The factors that have tested levels which training lacks.
         outliers: How many tested records are not scored for being gross outliers.

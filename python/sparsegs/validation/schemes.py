@@ -28,7 +28,7 @@ class Scheme:
 
     Attributes:
         kind: "random", "sparse", "given", "groups" or "time".
-        names: Of the folds.
+        names: The folds' names.
         folds: Shape (repeats, n): the fold that holds each record out; -1 for none.
         individuals: Codes (n,).
         testable: Marks (n,) the records that can be predicted. The others only train.
@@ -129,7 +129,7 @@ def _check(chosen: set[str], folds: int | None, repeats: int, test: str | None) 
 
 def _require_training(scheme: Scheme) -> None:
     training, tested = scheme.sizes()
-    advice = "split another way" + ", or give --test all" * scheme.new_only
+    advice = "split another way, or give --test all" if scheme.new_only else "split another way"
     if not tested.any():
         raise ValueError(f"no fold has a record of a new individual to test: {advice}")
     if (starved := (training < _MIN_TRAINING_RECORDS) & (tested > 0)).any():
@@ -141,7 +141,7 @@ def _require_training(scheme: Scheme) -> None:
 
 
 def _whom_to_test(scheme: Scheme, test: str | None) -> Scheme:
-    """Only new individuals, unless the records are those of a trial, which repeats its lines."""
+    """The scheme that tests only new individuals, unless the lines repeat as in a trial."""
     strict = replace(scheme, new_only=True)
     everyone, new = scheme.sizes(), strict.sizes()
     if np.array_equal(everyone, new):
@@ -169,7 +169,7 @@ def _random(
     repeats: int,
     rng: np.random.Generator,
 ) -> Scheme:
-    """Units without a testable record always train."""
+    """Random folds of whole `units`. A unit without a testable record always trains."""
     sizes = np.bincount(units[testable], minlength=units.max() + 1)
     dealt = np.flatnonzero(sizes)
     if len(dealt) < count:
@@ -215,7 +215,7 @@ def _sparse(
     repeats: int,
     rng: np.random.Generator,
 ) -> Scheme:
-    """A line's plots in one environment stay together, and its environments go to several folds."""
+    """Folds that keep a line's plots in one environment together, and part its environments."""
     units = crossed(individuals, pd.factorize(environments)[0])
     first = first_rows(units)
     dealt = np.flatnonzero(testable[first])
@@ -288,7 +288,7 @@ def _numbered(count: int) -> list[str]:
 
 
 def _repeated(repeats: int) -> str:
-    return f", repeated {repeats} times" * (repeats > 1)
+    return f", repeated {repeats} times" if repeats > 1 else ""
 
 
 def as_labels(values: Any, name: str, count: int) -> pd.Series:

@@ -155,7 +155,7 @@ class Scores:
         freedom = (len(self.tested) - self._cells.max() - 1) / len(np.unique(repeats))
         normal = (contrasts.sum(axis=1) * (1 - means**2)) ** 2 / max(freedom, 1)
         widths = NormalDist().inv_cdf(0.975) * np.sqrt(
-            np.maximum(variances, normal) * (1 + overlapping)
+            np.maximum(variances, normal) * (2 if overlapping else 1)
         )
         correlations = np.where(self._part_weights < 1, np.nan, correlations)
         by_fold = pd.DataFrame(correlations.T).groupby([repeats, self.folds[first]]).mean().dropna()

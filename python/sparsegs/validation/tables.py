@@ -67,9 +67,9 @@ def validate(
 def studies_of(
     traits: Sequence[Trait], X: Any, models: Contestants, columns: Mapping[str, str], **design: Any
 ) -> list[Study]:
-    """`columns` names the traits' labels that go into the `design`, by their argument."""
-    return [
-        Study.of(trait.name, X, trait.observations, models, **design | labels)
-        for trait in traits
-        for labels in [{role: pd.Series(trait.labels[n], name=n) for role, n in columns.items()}]
-    ]
+    """Each trait's study. `columns` names the labels that go into the `design`, by argument."""
+    studies = []
+    for trait in traits:
+        labels = {role: pd.Series(trait.labels[n], name=n) for role, n in columns.items()}
+        studies.append(Study.of(trait.name, X, trait.observations, models, **design | labels))
+    return studies

@@ -27,9 +27,9 @@ def summary(validation: Validation) -> str:
 def description(validation: Validation) -> str:
     """The records and the scheme, in a line."""
     table = validation.predictions
-    adjusted = ", adjusted for fixed effects" * ("adjusted" in table)
-    within = ", within environments" * ("environment" in table)
-    pooled = "; small folds are scored together" * bool((validation.scoring.folds == POOLED).any())
+    adjusted = ", adjusted for fixed effects" if "adjusted" in table else ""
+    within = ", within environments" if "environment" in table else ""
+    pooled = "; small folds are scored together" if POOLED in validation.scoring.folds else ""
     tested = f"{(table['repeat'] == 1).sum():,} records tested"
     return f"{tested}{within}{adjusted}; {validation.scheme}{pooled}"
 
