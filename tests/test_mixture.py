@@ -94,7 +94,7 @@ def test_rounded_residuals_follow_the_chain_of_floats(case):
         fit_mixture(STORAGES[storage](X), y, weights, max_sweeps=20, **loss)
         for storage in ("packed", "float32 rows")
     )
-    assert rounded.draws == pytest.approx(floats.draws, abs=0.02 * floats.draws.std(axis=0).max())
+    assert np.abs(rounded.draws - floats.draws).max() < 0.02 * floats.draws.std(axis=0).max()
     assert rounded.residual_variance == pytest.approx(floats.residual_variance, rel=1e-4)
 
 

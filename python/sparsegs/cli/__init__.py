@@ -63,6 +63,8 @@ def importing() -> Iterator[None]:
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status. SPARSEGS_DEBUG=1 shows tracebacks."""
     words = list(sys.argv[1:] if argv is None else argv) or ["--help"]
+    # Idle OpenBLAS threads would spin for 2^28 cycles, on the cores that the C++ core needs next.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: say(f"note: {message}")

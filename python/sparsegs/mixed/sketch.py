@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import eigh
 
+from ..runtime import blas
 from .algebra import Cholesky, in_range, product, row_products
 from .strips import Triangle, stacked, thin_product
 
@@ -24,7 +25,8 @@ class LowRank:
     def __init__(self, columns: np.ndarray, landmarks: np.ndarray, threads: int) -> None:
         square = columns[landmarks].astype(np.float64)
         square.ravel()[:: len(landmarks) + 1] += _JITTER * (square.diagonal().mean() or 1)
-        self.root = Cholesky(square).inverse_root()
+        with blas.at_most(1):
+            self.root = Cholesky(square).inverse_root()
         self.landmarks, self.loadings, self.threads = landmarks, columns, threads
         triangle = Triangle(self.root)
 

@@ -9,6 +9,7 @@ from ..data.training import TrainingSet
 from ..mixed.algebra import product
 from ..mixed.background import Background
 from ..mixed.codes import encode
+from ..runtime import blas
 from .blend import Blend, SparseParts
 from .windows import find_windows
 
@@ -18,6 +19,7 @@ _LEAST_GAP = 0.05
 _SAMPLED_VALUES = 2**25
 
 
+@blas.at_most(1)  # its threads gain nothing on 500 rows, and would slow the core's
 def with_posterior(
     training: TrainingSet, background: Background, blend: Blend, markers: MarkerMap, threads: int
 ) -> tuple[Background, SparseParts]:
