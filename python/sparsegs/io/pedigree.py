@@ -152,7 +152,7 @@ def _comments(text: bytes, lines: np.ndarray, whole: np.ndarray) -> np.ndarray:
 def _fitting(
     columns: PedigreeColumns, lines: np.ndarray, counts: np.ndarray, filled: np.ndarray, text: bytes
 ) -> tuple[np.ndarray, list[str]]:
-    """The mask of the rows but for closing remarks. Any other row of a wrong length is an error."""
+    """Marks the rows that are no closing remarks. Any other row of a wrong length is an error."""
     fits = (counts > max(columns.places)) & (filled <= columns.width)
     if columns.separator == WHITESPACE:  # a missing cell shifts the later ones
         fits = counts == columns.width if columns.headings else counts > max(columns.places)

@@ -80,7 +80,8 @@ def _read_sites(
     notes = rows.notes()
     if has_dosages and options.vcf_field is None:
         notes.append("GT is read wherever it is given; --vcf-field DS reads the dosages")
-    return Contents(rows.values, samples, markers, None, rows.dialect.ploidy, notes, True)
+    ploidy = rows.dialect.ploidy
+    return Contents(rows.values, samples, markers, ploidy=ploidy, notes=notes, names_reference=True)
 
 
 def _find_header(stream: IO[bytes]) -> tuple[int, str, bool]:

@@ -24,7 +24,7 @@ from .joint_mixed_model import JointMixedModel
 
 
 def fit_joint(options: Any, training: TrainingSet, fields: dict[str, Any]) -> JointMixedModel:
-    """`options` are those of a model with a background, and `fields` those that all models have."""
+    """Fits the model of these `options`, which has a background. All models have the `fields`."""
     settings, given = joint_settings(options)
     gains: list[Gain] = []
 
@@ -37,7 +37,8 @@ def fit_joint(options: Any, training: TrainingSet, fields: dict[str, Any]) -> Jo
             gains.append(replace(gain, loadings=gain.loadings * units))
         return values
 
-    if sparse := hasattr(options, "blending") and not options.takes_matrices():
+    sparse = hasattr(options, "blending") and not options.takes_matrices()
+    if sparse:
         settings, blender = options.blended(settings), options.blending()
     with reusing_kernels():
         background, found = fit_joint_background(
@@ -98,7 +99,7 @@ def _all_levels(fixed: list[FixedEffects]) -> FixedEffects:
     covariates = []
     for same in zip(*(effects.covariates for effects in fixed), strict=True):
         levels = same[0].levels and sorted({level for c in same for level in c.levels or ()})
-        zeros = np.zeros(len(levels or [0]))
+        zeros = np.zeros(len(levels) if levels else 1)
         arrays = {"center": zeros, "counts": zeros.astype(int), "effects": zeros, "errors": zeros}
         covariates.append(replace(same[0], levels=levels, **arrays))
     return FixedEffects(covariates)

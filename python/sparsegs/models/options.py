@@ -52,7 +52,7 @@ class Options:
             raise ValueError(f"random effects need GBLUP or MixedSparseNet, not {self.kind}")
         if observations.traits is not None and not self.has_background:
             raise ValueError(f"a joint model needs GBLUP or MixedSparseNet, not {self.kind}")
-        kernels = self.takes_matrices()
+        kernels, count = self.takes_matrices(), threads(self.n_jobs)
         training = gather(
             X if kernels else as_matrix(X),
             observations,
@@ -60,9 +60,9 @@ class Options:
             # A network keeps copies in one fold, where they only add to their record's weight.
             keep_copies=not self.has_background,
             keep_outliers=self.keeps_outliers(),
-            threads=threads(self.n_jobs),
+            threads=count,
         )
-        linkage, count = None, threads(self.n_jobs)
+        linkage = None
         if flag(self.impute, "impute") and not (kernels or is_relationship_frame(X)):
             markers = marker_map_of(training.X)
             training, linkage = with_imputed_calls(training, markers, self.has_background, count)
@@ -79,7 +79,7 @@ class Options:
         return model
 
     def _fit(self, training: TrainingSet, fields: dict[str, Any], earlier: Any) -> Model:
-        """`fields` are those that all models have, but for the fixed effects."""
+        """Fits the `training` set. `fields` are those of all models, but for the fixed effects."""
         raise NotImplementedError
 
 

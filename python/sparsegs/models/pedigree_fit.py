@@ -21,12 +21,13 @@ from .pedigree_markers import Found, with_markers
 from .pedigree_model import BlendedPedigreeModel, PedigreeModel
 from .population import Population
 
+# The fields of the background that come from the model of the markers.
 _OF_MARKERS = "predictor", "reliability", "roster", "own", "dropped"
 NO_MARKERS = MarkerPredictor(Reading(0.0, 1.0, 2), [], {}, None, np.empty(0))
 
 
 def fit_with_pedigree(options: Any, X: Any, observations: Observations) -> PedigreeModel:
-    """`options` are those of a model with a background. X holds all genotypes, or is None."""
+    """Fits the model of these `options`, which has a background. X is all genotypes, or None."""
     population, settings = Population.of(options, X, observations), options.background_options()
     require_markers_for_kernels(options, X)
     training = population.training(options, observations)

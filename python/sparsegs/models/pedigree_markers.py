@@ -40,7 +40,7 @@ _TRUNCATED, _WHOLE = 0.6, 0.9
 # The share of the working records' information that own records give. In simulated herds with 0.7
 # to 0.93, Gaussian kernels cost the young's predictions up to 0.12 of accuracy; with more, nothing.
 _LEAST_OWN_SHARE = 0.95
-_SAMPLED = 2000
+_SAMPLED = 2000  # individuals from which `overlap` makes up new candidates
 _MOST_COPIED = 2e9  # calls; beyond, leaving out a minority is not worth a copy of the others
 _AT_ONCE = 16_384  # individuals whose genotypes are copied
 
