@@ -240,6 +240,7 @@ def test_the_one_column_that_matches_holds_the_identifiers(read):
             for name in ("blockNumber", "SIRE_ID", "litter", "herd of birth", "HerdYear")
         ),
         *((name, False) for name in ("litter_size", "damAge", "age", "damage", "pen weight")),
+        ("study_day", False),
     ],
 )
 def test_codes_of_groups_are_never_slopes(read, heading, factor):

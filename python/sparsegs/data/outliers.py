@@ -14,6 +14,7 @@ _SURE_GAP = 5.0
 _TAIL = 15
 _CHANCE = 0.005
 _SUSPECT = 5.0
+_CONTRADICTING = 4.0  # lower, for a record that is also far out in a covariate
 _MOST_SHARE = 0.05
 _LEAST_RECORDS = 20
 _MOST_ROUNDS = 12
@@ -25,6 +26,41 @@ _MEDIAN_TO_DEVIATION = 1.4826
 
 
 def find_outliers(records: Records) -> np.ndarray:
+    """Marks (n,) the records with a gross residual, and one or two zeros far from all others."""
+    zeros = records.y == 0
+    lone = 0 < zeros.sum() < _LEAST_PILE and _zeros_are_stray(records.y, _SUSPECT)
+    return _gross_residuals(records) | (zeros & lone)
+
+
+def find_mistyped(records: Records, covariate: Floats) -> np.ndarray:
+    """Marks (n,) the few records whose `covariate` is far out, and contradicts the others' slope.
+
+    Such a record would decide the slope, and so have no large residual. One that is far out but
+    follows the slope stays, unless it shares its covariate with one that does not, as 0 may be.
+    """
+    n, sizes = len(records), np.abs(covariate - np.median(covariate))
+    far = sizes > _FAR * _deviation(sizes, covariate)
+    if n < _LEAST_RECORDS or not 0 < far.mean() <= _MOST_SHARE or not np.ptp(covariate[~far]):
+        return np.zeros(n, bool)
+    y, noise = _scaled(records)
+    # They keep a trace of weight, the less the further out, so that all of their levels stay.
+    trace = np.where(far, _VAGUE * (sizes / sizes[~far].max()) ** 2, 1)
+    fit = LeastSquares(records.fixed, 1 / (noise * trace))
+    residuals = np.abs(fit.residuals(y)[:, 0])
+    deviation = _deviation((residuals / np.sqrt(noise))[~far], y)
+    errors = fit.normal.quadratic_forms(fit.design)
+    contradicting = far & (residuals > _CONTRADICTING * deviation * np.sqrt(noise + errors))
+    return np.isin(covariate, covariate[contradicting])
+
+
+def _scaled(records: Records) -> tuple[Floats, Floats]:
+    """The values (n, 1) about their median and of size 1 at most, and their relative noise (n,)."""
+    y = records.y / (np.abs(records.y).max() or 1)
+    # A light record is allowed its noise, and a heavy one still has its genetic value.
+    return (y - np.median(y))[:, None], 1 / np.minimum(records.relative_weights, 1)
+
+
+def _gross_residuals(records: Records) -> np.ndarray:
     """Marks (n,) the few records whose weighted residual is far out, and set apart by a gap.
 
     Residuals are from the fixed and random effects, and from an individual's other records.
@@ -35,11 +71,8 @@ def find_outliers(records: Records) -> np.ndarray:
     varied = records.y != values[counts.argmax()] if counts.max() > n / 10 else ~none
     if varied.sum() < _LEAST_RECORDS or len(values) < 3:
         return none
-    y = records.y / np.abs(values).max()
-    y = (y - np.median(y))[:, None]
+    y, noise = _scaled(records)
     eligible = (records.y != 0) | (np.sum(records.y == 0) < _LEAST_PILE)
-    # A light record is allowed its noise, and a heavy one still has its genetic value.
-    noise = 1 / np.minimum(records.relative_weights, 1)
     first = np.abs(records.least_squares.residuals(y)[:, 0]) / np.sqrt(noise)
     if first.max() <= _SUSPECT * _deviation(first[varied], y):
         return none
@@ -107,13 +140,18 @@ def _deviation(sizes: Floats, y: Floats) -> float:
 
 def count_stray_zeros(y: Floats) -> int:
     """The number of zeros, if they form a pile far from all other values of a continuous trait."""
+    zeros = int(np.sum(y == 0))
+    return zeros if zeros >= _LEAST_PILE and _zeros_are_stray(y, 3) else 0
+
+
+def _zeros_are_stray(y: Floats, distance: float) -> bool:
+    """Whether 0 is over so many deviations from a continuous trait, with next to nothing near."""
     others = y[y != 0]
-    zeros = len(y) - len(others)
-    if zeros < _LEAST_PILE or len(np.unique(others)) < 10:
-        return 0
+    if len(np.unique(others)) < 10:
+        return False
     middle = np.median(others)
     if abs(middle) <= _LARGEST_COUNT and not (others % 1).any():
-        return 0
+        return False
     deviation = _MEDIAN_TO_DEVIATION * np.median(np.abs(others - middle))
     near = np.sum(others * np.sign(middle) < deviation)
-    return zeros if abs(middle) > 3 * deviation and near <= zeros / 10 else 0
+    return bool(abs(middle) > distance * deviation and near <= np.sum(y == 0) / 10)

@@ -12,7 +12,7 @@ from .copies import find_copies
 from .design import Design, as_covariates, level_codes
 from .identity import Identity
 from .joint_records import as_joint, joint_design, rows_by_trait
-from .outliers import find_outliers
+from .outliers import find_mistyped, find_outliers
 from .records import Records
 
 
@@ -68,7 +68,8 @@ class TrainingSet:
     Attributes:
         X: The genotypes or relationships, as they were given.
         observations: Those that became records.
-        outliers: The id and the value of each record that was left out as one.
+        outliers: The id and the value of each record that was left out as one; and the
+            `covariate`, like "age=1600", where that is what is far out.
         copies: How many rows were left out because they repeat another.
     """
 
@@ -113,26 +114,33 @@ def gather(
     if copies.any():
         observations, identity = _without(copies, observations, identity)
     design, records = _records(observations, identity)
-    table = None
-    if not keep_outliers and (outliers := _outliers(records, observations.traits)).any():
-        names = observations.names
-        labels = [f"row {row}" for row in observations.rows] if names is None else names
-        table = pd.DataFrame({"id": labels, "value": observations.y})[outliers]
-        if observations.traits is not None:
-            table["trait"] = observations.traits[outliers]
+    table = None if keep_outliers else _outliers(records, observations)
+    if table is not None:
+        outliers = np.isin(np.arange(len(records)), table.index)
         observations, identity = _without(outliers, observations, identity)
         design, records = _records(observations, identity)
     return TrainingSet(X, observations, identity, design, records, table, int(copies.sum()))
 
 
-def _outliers(records: Records, traits: np.ndarray | None) -> np.ndarray:
-    """Marks (n,) the gross outliers, each judged within its trait."""
-    if traits is None:
-        return find_outliers(records)
-    marks = np.zeros(len(records), bool)
+def _outliers(records: Records, observations: Observations) -> pd.DataFrame | None:
+    """The gross outliers, if there are any, indexed by record. Each is judged within its trait."""
+    names, traits, covariates = observations.names, observations.traits, observations.covariates
+    slopes = pd.DataFrame() if covariates is None else covariates.select_dtypes("number")
+    marks, causes = np.zeros(len(records), bool), np.full(len(records), "", object)
     for rows in rows_by_trait(traits, len(records)):
-        marks[rows] = find_outliers(records.take(rows))
-    return marks
+        own = records if traits is None else records.take(rows)
+        marks[rows] = find_outliers(own)
+        for name, column in slopes.items():
+            values = column.to_numpy(float)
+            mistyped = rows[find_mistyped(own, values[rows])]
+            marks[mistyped], causes[mistyped] = True, [f"{name}={v:g}" for v in values[mistyped]]
+    if not marks.any():
+        return None
+    labels = [f"row {row}" for row in observations.rows] if names is None else names
+    table = pd.DataFrame({"id": labels, "value": observations.y})[marks]
+    if traits is not None:
+        table["trait"] = traits[marks]
+    return table.assign(covariate=causes[marks]) if causes.any() else table
 
 
 def _without(
@@ -155,10 +163,17 @@ def _circumstances(observations: Observations, identity: Identity) -> Indices:
     return codes
 
 
+def design_of(observations: Observations) -> Design:
+    """The design of the fixed effects; in a joint model, each trait has its own."""
+    traits, covariates = observations.traits, observations.covariates
+    if traits is None:
+        return Design.of(len(observations), covariates)
+    return joint_design(traits, covariates)
+
+
 def _records(observations: Observations, identity: Identity) -> tuple[Design, Records]:
     n, covariates, random = len(observations), observations.covariates, observations.random
-    traits = observations.traits
-    design = Design.of(n, covariates) if traits is None else joint_design(traits, covariates)
+    traits, design = observations.traits, design_of(observations)
     factors = {} if random is None else {str(k): level_codes(v)[0] for k, v in random.items()}
     weights = np.ones(n) if observations.weights is None else observations.weights
     records = Records(

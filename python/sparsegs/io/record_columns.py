@@ -25,7 +25,7 @@ _QUALIFIERS = (
 _GROUP_WORD = re.compile(f"(?:{_QUALIFIERS})*(?:{_GROUPS})(?:{_GROUPS}|{_QUALIFIERS})*")
 _MEASURE_WORD = re.compile(
     "age|area|average|avg|bv|count|days|density|ebv|height|length|mean|n|pct|percent|score|size"
-    "|temp|temperature|total|weight|wt|yield"
+    "|temp|temperature|total|weight|wt|yield|(?:experiment|study|trial)day"
 )
 _PARENT_WORD = re.compile("sire|dam|father|mother|parent|male|bull|^(pat|mat|fid|p[12])$")
 _PLOT_WORD = re.compile("plot|row|col|range|year|unit|^(obs|order|no|n|number|parity|sex|age)$")
@@ -34,8 +34,8 @@ _PLOT_WORD = re.compile("plot|row|col|range|year|unit|^(obs|order|no|n|number|pa
 def names_groups(heading: str) -> bool:
     """Whether whole numbers under this heading are levels, as those of litters are."""
     parts = [part.lower() for part in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", heading[:100])]
-    grouping = any(map(_GROUP_WORD.fullmatch, ["".join(parts), *parts]))
-    return grouping and not any(map(_MEASURE_WORD.fullmatch, parts))
+    words = ["".join(parts), *parts]
+    return any(map(_GROUP_WORD.fullmatch, words)) and not any(map(_MEASURE_WORD.fullmatch, words))
 
 
 def id_column(table: Table, known: KnownIndividuals, traits: list[int], numbers: list[int]) -> int:

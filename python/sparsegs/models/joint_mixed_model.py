@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.arrays import Candidates, Floats, Indices
+from ..data.markers import examples
 from ..mixed.given import MatrixPredictor
 from ..mixed.joint.background import JointBackground
 from ..mixed.joint.variances import GivenJointVariances, JointVariances
@@ -94,6 +95,12 @@ class JointVarianceModel(JointModel):
             found["signal"] = (
                 f"no additive variance shows in {', '.join(lacking)}: do not select on "
                 f"{'its' if len(lacking) == 1 else 'their'} breeding values"
+            )
+        unknown = self.heritability_error_.isna() & (heritabilities > _NO_HERITABILITY)
+        if self.variances.additive.stop_reason != "given" and unknown.any():
+            found["precision"] = (
+                f"the data cannot tell the heritability of {examples(unknown.index[unknown])}: "
+                "trust neither it nor any correlation that lacks a standard error"
             )
         for fit in self.variances.whole, self.variances.additive:
             if reason := SHORT_STOPS.get(fit.stop_reason):

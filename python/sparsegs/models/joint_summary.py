@@ -40,7 +40,7 @@ def describe_joint(model: Any, kind: str) -> list[str]:
         lines += _correlations("Residual correlations", *model.correlations(RESIDUAL))
     if blends := [gain.sparse.weights for gain in model.gains if gain.sparse]:
         weights = pd.DataFrame(blends).mean()
-        lines.append("Blend, on average: " + ", ".join(f"{k} {v:.2f}" for k, v in weights.items()))
+        lines.append("Blend, on average: " + ", ".join(f"{k} {v:z.2f}" for k, v in weights.items()))
     return lines
 
 

@@ -258,7 +258,7 @@ class BlendedModel(MixedModel):
         if self.sparse is None:
             return [*lines, "No sparse parts: relationship matrices have no markers."]
         if self.blend_ is not None:
-            lines.append("Blend: " + ", ".join(f"{k} {v:.2f}" for k, v in self.blend_.items()))
+            lines.append("Blend: " + ", ".join(f"{k} {v:z.2f}" for k, v in self.blend_.items()))
         lines.append(self.network_.branches[0].describe("Network"))
         if (windows := self.sparse.windows) is not None:
             clear = np.flatnonzero(windows.probabilities > CLEAR)

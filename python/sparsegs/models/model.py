@@ -241,10 +241,11 @@ class Model:
                 "genotype, value and covariates"
             )
         if self.n_outliers_:
-            table = pd.DataFrame(self.outliers_, columns=["id", "value", "trait"])[:_NAMED_OUTLIERS]
+            table = pd.DataFrame(self.outliers_, columns=["id", "value", "trait", "covariate"])
+            table = table[:_NAMED_OUTLIERS].astype(object).where(table.notna(), "")
             named = ", ".join(
-                f"{name} ({value:.6g}{f' in {trait}' * isinstance(trait, str)})"
-                for name, value, trait in table.to_numpy()
+                f"{name} ({value:.6g}{trait and f' in {trait}'}{odd and f' at {odd}'})"
+                for name, value, trait, odd in table.to_numpy()
             )
             more = " and more" * (0 < len(table) < self.n_outliers_)
             notes.append(
@@ -254,7 +255,7 @@ class Model:
         return notes
 
     def cautions(self) -> dict[str, str]:
-        """What a user of the predictions must know, under "signal" and "convergence"."""
+        """What a user of the predictions must know, by topic, such as "signal"."""
         return {}
 
     def allele_effects(self) -> Floats:

@@ -6,8 +6,10 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from ..data.design import INTERACTION, column_of
+from ..data.gaps import fixed_levels, random_levels
 from ..data.markers import examples
 from ..data.outliers import count_stray_zeros
 from ..data.pedigree import Pedigree, as_names
@@ -122,7 +124,7 @@ def traits_of(
         log(note)
     order = np.argsort(np.where(rows < 0, len(X), rows), kind="stable")
     order = order if with_ungenotyped else order[: np.sum(rows >= 0)]
-    table, rows = _named(table, columns).iloc[order], rows[order]
+    table, rows = _named(table, columns, log).iloc[order], rows[order]
     samples = X.index.to_numpy() if hasattr(X, "index") else X.samples
     names = table.index.to_numpy(object, copy=True)
     names[rows >= 0] = samples[rows[rows >= 0]].astype(object)
@@ -134,9 +136,10 @@ def traits_of(
     )
     weights = [heading[columns.weights]] if columns.weights else []
     labels = [heading[name] for name in columns.labels]
-    for kind, effects in ("fixed", fixed), ("random", random):
-        if effects:
-            log(f"{kind} effects: " + ", ".join(_describe(table[name]) for name in effects))
+    if fixed:
+        log("fixed effects: " + ", ".join(_describe_fixed(table[name]) for name in fixed))
+    if random:
+        log("random effects: " + ", ".join(f"{n} ({table[n].nunique():,} levels)" for n in random))
     if columns.joint and columns.environment:
         raise ValueError("give --joint or --environment: the latter fits each trait by itself")
     places = [heading[columns.environment]] if columns.environment else []
@@ -150,6 +153,9 @@ def traits_of(
         needed = [name, *places, *fixed, *random, *weights, *labels]
         complete, environments = np.flatnonzero(_complete(table, informative, needed, log)), None
         if places:
+            complete = complete[
+                _linked(table[places[0]].iloc[complete], informative[complete], log)
+            ]
             environments = as_names(table[places[0]].astype(object).iloc[complete])
             order = environment_order(environments, name, places[0])
             complete, environments = complete[order], environments[order]
@@ -181,7 +187,7 @@ def traits_of(
     return [Trait(",".join(titles), observations, texts, base)]
 
 
-def _named(table: pd.DataFrame, columns: Columns) -> pd.DataFrame:
+def _named(table: pd.DataFrame, columns: Columns, log: Log) -> pd.DataFrame:
     """The table with its interactions, factors as text, and a heading for every name in use."""
     headings = {str(name): str(name) for name in table} | table.attrs.get("headings", {})
     table = table.rename(columns=str)
@@ -200,10 +206,31 @@ def _named(table: pd.DataFrame, columns: Columns) -> pd.DataFrame:
                 f"the records have no column {absent[0]!r}, only {', '.join(table.columns)}"
             )
         headings[name] = INTERACTION.join(headings[part] for part in parts)
-    for name in (headings[name] for name in levels):
-        table[name] = column_of(table, name).astype("category")
+    for name, column in _effect_levels(table, columns, headings, log).items():
+        table[name] = column
     table.attrs = {"headings": headings}
     return table
+
+
+def _effect_levels(
+    table: pd.DataFrame, columns: Columns, headings: dict[str, str], log: Log
+) -> dict[str, pd.Series]:
+    """The column of each effect that has levels, with the gaps filled that need cost no record."""
+    texts = [name for name in columns.covariates if not is_numeric_dtype(table[headings[name]])]
+    given = {headings[name]: column_of(table, headings[name]) for name in [*columns.levels, *texts]}
+    found, trials = dict(given), []
+    if columns.environment:
+        place = headings[columns.environment]
+        trials = [place] if place in table else place.split(INTERACTION)
+    for name in (headings[name] for name in [*columns.factors, *texts]):
+        found[name] = fixed_levels(table, name, trials)
+        if count := found[name].count() - given[name].count():
+            log(f"{name}: {count:,} rows are of trials without any, which count as one level each")
+    for name in (headings[name] for name in columns.random):
+        found[name] = random_levels(table, name)
+        if count := found[name].count() - given[name].count():
+            log(f"{name}: {count:,} rows have none, so their individuals get levels of their own")
+    return {name: column.astype("category") for name, column in found.items()}
 
 
 def _base_group(
@@ -223,9 +250,25 @@ def _base_group(
     return Observations(rows[members], names[members], np.zeros(len(members)))
 
 
-def _describe(column: pd.Series) -> str:
-    is_slope = pd.api.types.is_numeric_dtype(column)
-    return f"{column.name} ({'slope' if is_slope else f'{column.nunique():,} levels'})"
+def _describe_fixed(column: pd.Series) -> str:
+    if is_numeric_dtype(column):
+        return f"{column.name} (slope)"
+    alone = int((column.value_counts() == 1).sum())
+    lonely = f"; {alone:,} have a single record, which then tells nothing" * (
+        alone > len(column) / 10
+    )
+    return f"{column.name} ({column.nunique():,} levels{lonely})"
+
+
+def _linked(environments: pd.Series, informative: np.ndarray, log: Log) -> np.ndarray:
+    """Marks the records of environments with a genotyped line; no other has known genetics."""
+    linked = environments.isin(environments[informative]).to_numpy()
+    if not linked.all():
+        log(
+            f"dropped the {np.sum(~linked):,} records of environments without a genotyped line "
+            f"({examples(environments[~linked].astype(str).unique())}); --pedigree would keep them"
+        )
+    return linked
 
 
 def _numbers(column: pd.Series) -> np.ndarray:

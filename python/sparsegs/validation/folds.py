@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,8 +12,11 @@ import pandas as pd
 from tqdm import tqdm
 
 from ..data.arrays import Floats, Indices
-from ..data.training import Observations
+from ..data.design import level_codes
+from ..data.records import Records
+from ..data.training import Observations, design_of
 from ..mixed.reuse import reusing_kernels
+from ..mixed.terms import require_estimable
 from ..models.inputs import model_arguments
 from ..runtime.progress import shown
 from ..runtime.tasks import spread
@@ -126,7 +129,8 @@ def _run(shared: tuple[Contestants, Any, Sequence[Study]], task: Task) -> Fit:
     models, X, studies = shared
     study, began = studies[task.study], time.perf_counter()
     training, test = study.scheme.split(task.repeat, task.fold)
-    model = fit_on(models.starts[task.name][task.start], X, study.observations.take(training))
+    options = models.starts[task.name][task.start]
+    model = fit_on(options, X, _training_part(study, training, models.baseline))
     asked = np.concatenate([test, reference_of(study, training)])
     values = values_of(model, X, study.observations.take(asked))
     columns = {str(name): column.to_numpy() for name, column in values.items()}
@@ -134,6 +138,37 @@ def _run(shared: tuple[Contestants, Any, Sequence[Study]], task: Task) -> Fit:
         columns |= _by_baseline(model, study, training[~study.outliers[training]], asked)
     found: Fit = {name: column.tolist() for name, column in columns.items()}
     return found | {"seconds": time.perf_counter() - began, "notes": [*model.cautions().values()]}
+
+
+def _training_part(study: Study, training: Indices, baseline: Any) -> Observations:
+    """The `training` records, without the random effects that only all records can estimate.
+
+    The founders of a herd, for one, have no litter mates.
+    """
+    part = study.observations.take(training)
+    if part.random is None or baseline.variances is not None:
+        return part
+    if lacking := _inestimable(part):
+        lacking -= _inestimable(study.observations)  # the fit refuses those
+    kept = [name for name in part.random if name not in lacking]
+    return replace(part, random=part.random[kept] if kept else None)
+
+
+def _inestimable(observations: Observations) -> set[str]:
+    """The random effects that these records cannot tell from the effects before them."""
+    assert observations.random is not None
+    n, weights = len(observations), observations.weights
+    fixed = design_of(observations).matrix
+    records = Records(
+        observations.y, np.ones(n) if weights is None else weights, np.zeros(n, np.intp), 1, fixed
+    )
+    kept: dict[str, Indices] = {}
+    for name, column in observations.random.items():
+        factors = kept | {str(name): level_codes(column)[0]}
+        with suppress(ValueError):
+            require_estimable(replace(records, factors=factors), set())
+            kept = factors
+    return set(map(str, observations.random)) - set(kept)
 
 
 def _by_baseline(model: Any, study: Study, training: Indices, asked: Indices) -> dict[str, Floats]:
