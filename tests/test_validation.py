@@ -206,14 +206,14 @@ def test_a_subclass_keeps_its_own_predictions(sim):
 
 
 def test_two_runs_share_a_folder_and_remove_only_their_own_fits(tmp_path):
-    first, second = Checkpoints(tmp_path / "fits"), Checkpoints(tmp_path / "fits")
-    assert first.resume(["a", "b"]) == second.resume(["a", "c"]) == {}
+    first, second, third = (Checkpoints(tmp_path / "fits", [*keys]) for keys in ("ab", "ac", "abc"))
+    assert first.stored() == second.stored() == {}
     first.remove()
     second.store("a", {"seconds": 1})
-    assert first.resume(["a", "b"]) == {"a": {"seconds": 1}}
+    assert first.stored() == {"a": {"seconds": 1}}
     first.store("b", {"seconds": 2})
     first.remove()
-    assert second.resume(["a", "b", "c"]) == {"a": {"seconds": 1}}
+    assert third.stored() == {"a": {"seconds": 1}}
 
 
 def test_an_interrupted_run_resumes_only_on_the_same_inputs(sim, tmp_path):

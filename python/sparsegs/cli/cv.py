@@ -52,7 +52,6 @@ def run(args: argparse.Namespace) -> None:
     columns = {role: name for role, name in (roles | {"folds": given}).items() if name}
     models, X, traits = fit.load(args, list(dict.fromkeys(columns.values())))
 
-    from ..validation.checkpoints import Checkpoints
     from ..validation.contestants import Contestants
     from ..validation.running import Run
     from ..validation.tables import studies_of
@@ -69,9 +68,8 @@ def run(args: argparse.Namespace) -> None:
     if paths and args.no_refit:
         raise ValueError(f"--{min(paths).replace('_', '-')} needs the fit that --no-refit skips")
 
-    store = Checkpoints(folder / "unfinished")
     with options.computing(args):
-        folds = Run(contestants, X, studies, store)
+        folds = Run.fit(contestants, X, studies, folder / "unfinished")
         fits = {} if args.no_refit else dict(fit.fit_traits(args, first, X, traits))
         fitted = [fits[number] for number in sorted(fits)]
         validations = folds.validations(not args.no_refit, fitted)
@@ -83,7 +81,8 @@ def run(args: argparse.Namespace) -> None:
         _write(folder, validations, fitted, X)
     for number, model in enumerate(fitted):
         fit.write_results(args, model, X, {kind: paths[kind][number] for kind in paths})
-    store.remove()
+    if folds.checkpoints:
+        folds.checkpoints.remove()
 
 
 @contextmanager

@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from . import LIST, say
-from .genotypes import filtered, load_genotypes, read_as_given
+from .genotypes import are_relationships, filtered, load_genotypes, read_as_given
 
 if TYPE_CHECKING:
     import numpy as np
     import pandas as pd
 
+    from ..models.options import Options
     from ..models.traits import Columns, Trait
 
 
@@ -58,16 +59,14 @@ def input_files(args: Namespace) -> list[Path]:
 
 
 def load_traits(
-    args: Namespace, with_ungenotyped: bool, labels: Sequence[str] = (), pedigree: Any = None
+    args: Namespace, models: Sequence[Options], labels: Sequence[str], pedigree: Any
 ) -> tuple[Any, list[Trait]]:
     """Reads both files once. Returns everybody's genotypes, and each trait's complete records.
 
-    ``labels`` are further columns, such as folds or groups, that are kept as text. What is said
-    on the way is also left in ``args.notes``.
+    ``labels`` are further columns, such as folds or groups, that are kept as text.
     """
-    from ..models.evaluation import zeros_settled
-    from ..models.hybrids import recorded_crosses
-    from ..models.traits import Columns, traits_of
+    from ..models.evaluation import join_traits
+    from ..models.traits import Columns
 
     X = load_genotypes(args)
     columns = Columns(
@@ -84,30 +83,17 @@ def load_traits(
         environment=args.environment,
     )
     table = read_table(args, args.phenotypes, X, columns, pedigree)
-    if args.parents:
-        X = recorded_crosses(table, X, args.parents, pedigree, say, args.impute is not False)
-    elif (
-        hasattr(X, "markers")
-        and not table.index.isin(X.samples).any()
-        and table.index.isin(X.markers).any()
-    ):
+    if not args.parents and _names_columns(table, X):
         say("the columns are the individuals, so the table is read again with markers in rows")
         X = filtered(args, read_as_given(args, args.markers_in or "rows"))
-    settled, args.notes = zeros_settled(args.missing), list(table.attrs["notes"])
+    return join_traits(table, X, columns, models, args.missing, say)
 
-    def log(note: str) -> None:
-        say(note)
-        args.notes.append(note)
 
-    return X, traits_of(
-        table,
-        X,
-        columns,
-        with_ungenotyped=with_ungenotyped,
-        zeros_settled=settled,
-        log=log,
-        pedigree=pedigree,
-    )
+def _names_columns(records: pd.DataFrame, X: Any) -> bool:
+    """Whether the records' identifiers are among the genotypes' columns, and not their rows."""
+    if X is None or are_relationships(X):
+        return False
+    return not records.index.isin(X.samples).any() and bool(records.index.isin(X.markers).any())
 
 
 def load_covariates(

@@ -57,12 +57,11 @@ def load(
     models = options.build_models(args)
     if args.search and (args.hidden or not set(args.model or ["mixed"]) <= {"sparse", "extended"}):
         raise ValueError("--search needs --model sparse or extended, and chooses --hidden itself")
-    with_ungenotyped = any(model.has_background for model in models.values())
     pedigree = genotypes.load_pedigree(args)
     if pedigree:
         for model in models.values():
             model.pedigree = pedigree
-    X, traits = data.load_traits(args, with_ungenotyped, labels, pedigree)
+    X, traits = data.load_traits(args, [*models.values()], labels, pedigree)
     if genotypes.are_relationships(X):
         from ..models.catalogue import for_relationships
 
@@ -103,7 +102,6 @@ def fit_traits(
 
     # In a search the architectures are the tasks, and not the traits.
     for number, model, notes in evaluation.fit_traits(template, X, traits, here=bool(args.search)):
-        model.notes_ = args.notes
         if model.search_trace_ is not None:
             say(model.search_trace_.to_string(index=False, float_format="{:.4g}".format))
         for note in dict.fromkeys([*notes, *model.cautions().values()]):

@@ -23,7 +23,7 @@ class Candidates:
 
     Attributes:
         samples: Their identifiers, if they have any.
-        call_rates, lost, helped: As in `Imputed`; None for inputs that are no genotypes.
+        call_rates, lost, helped: What `Imputed` says of them; None if they are no genotypes.
         report: What the alignment took, if there was one.
     """
 
@@ -33,6 +33,13 @@ class Candidates:
     call_rates: Floats | None = None
     lost: Floats | None = None
     helped: np.ndarray | None = None
+
+    @property
+    def lost_if_imputed(self) -> Floats | None:
+        """The `lost` shares of those whom imputation helped, and NaN for the others."""
+        if self.helped is None or self.lost is None:
+            return None
+        return np.where(self.helped, self.lost, np.nan)
 
 
 def is_frame(X: Any) -> bool:

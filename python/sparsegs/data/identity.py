@@ -43,30 +43,31 @@ class Roster:
 
 
 @dataclass(frozen=True)
-class Identity:
-    """Of n records. Genetic levels with genotypes come first, in the order of their rows.
+class RecordIdentity:
+    """Whose each of n records is. Genetic levels with genotypes come first, in the rows' order.
 
     Attributes:
         levels: Each record's genetic level (n,). Equal genotypes share one.
         groups: Codes (n,) that are shared by one name, and by nearly equal genotypes too.
         rows: The row of X that stands for each genotyped level.
-        genotypes: Those rows.
-        reading, calls, roster: Of those rows; None for relationship matrices.
+        genotypes: Those rows of X.
+        reading, calls, roster: Their coding, their calls and what knows them again; None for
+            relationship matrices.
     """
 
     levels: Indices
     groups: Indices
     rows: Indices
     genotypes: Any
-    reading: Reading | None
-    calls: Calls | None
-    roster: Roster | None
+    reading: Reading | None = None
+    calls: Calls | None = None
+    roster: Roster | None = None
 
     @classmethod
     def of(
         cls, X: Any, rows: Indices, names: np.ndarray | None, relationships: bool, threads: int
     ) -> Self:
-        """`rows` (n,) are the records' places in X, with -1 for one without genotypes."""
+        """The identity of records with these `rows` (n,) in X; -1 is one without genotypes."""
         typed = rows >= 0
         people = pd.factorize(rows if names is None else names)[0]
         first = _first_rows(X, rows[typed], people[typed])
@@ -122,7 +123,8 @@ def _first_rows(X: Any, rows: Indices, people: Indices) -> Indices:
     first = _first_of(rows, people)
     if isinstance(X, np.ndarray) and len(later := np.flatnonzero(first != rows)):
         ours, theirs = X[rows[later]], X[first[later]]
-        differing = later[((ours != theirs) & ((ours == ours) | (theirs == theirs))).any(axis=1)]
+        both_missing = np.isnan(ours) & np.isnan(theirs)
+        differing = later[((ours != theirs) & ~both_missing).any(axis=1)]
         first[differing] = rows[differing]
     return first
 

@@ -10,7 +10,7 @@ import pandas as pd
 from .arrays import Floats, Indices, as_vector, check_order, count_rows, sample_names, take_rows
 from .copies import find_copies
 from .design import Design, as_covariates, level_codes
-from .identity import Identity
+from .identity import RecordIdentity
 from .joint_records import as_joint, joint_design, rows_by_trait
 from .outliers import find_mistyped, find_outliers
 from .records import Records
@@ -56,6 +56,11 @@ class Observations:
     def __len__(self) -> int:
         return len(self.y)
 
+    @property
+    def has_environments(self) -> bool:
+        """Whether the values are of one trait in several environments."""
+        return self.traits is not None and self.occasions is None
+
     def take(self, records: Indices) -> "Observations":
         """Some of the values."""
         return Observations(*(take_rows(part, records) for part in vars(self).values()))
@@ -67,7 +72,7 @@ class TrainingSet:
 
     Attributes:
         X: The genotypes or relationships, as they were given.
-        observations: Those that became records.
+        observations: The observations that became records.
         outliers: The id and the value of each record that was left out as one; and the
             `covariate`, like "age=1600", where that is what is far out.
         copies: How many rows were left out because they repeat another.
@@ -75,7 +80,7 @@ class TrainingSet:
 
     X: Any
     observations: Observations
-    identity: Identity
+    identity: RecordIdentity
     design: Design
     records: Records
     outliers: pd.DataFrame | None = None
@@ -90,7 +95,7 @@ def gather(
     keep_copies: bool,
     keep_outliers: bool,
     threads: int,
-    identify: Callable[[Observations], Identity] | None = None,
+    identify: Callable[[Observations], RecordIdentity] | None = None,
 ) -> TrainingSet:
     """Leaves out what has weight 0 and, unless they are to be kept, copies and gross outliers.
 
@@ -105,7 +110,9 @@ def gather(
     if identify:
         identity = identify(observations)
     else:
-        identity = Identity.of(X, observations.rows, observations.names, relationships, threads)
+        identity = RecordIdentity.of(
+            X, observations.rows, observations.names, relationships, threads
+        )
     copies = np.zeros(len(observations), bool)
     if not keep_copies and identity.groups.max() + 1 < len(observations):
         circumstances = _circumstances(observations, identity)
@@ -144,14 +151,14 @@ def _outliers(records: Records, observations: Observations) -> pd.DataFrame | No
 
 
 def _without(
-    unwanted: np.ndarray, observations: Observations, identity: Identity
-) -> tuple[Observations, Identity]:
+    unwanted: np.ndarray, observations: Observations, identity: RecordIdentity
+) -> tuple[Observations, RecordIdentity]:
     kept = np.flatnonzero(~unwanted)
     observations = observations.take(kept)
     return observations, identity.take(kept, observations.names)
 
 
-def _circumstances(observations: Observations, identity: Identity) -> Indices:
+def _circumstances(observations: Observations, identity: RecordIdentity) -> Indices:
     """Codes (n,) shared by records with the same genotype, weight and effects."""
     codes = identity.groups
     tables = [t for t in (observations.covariates, observations.random) if t is not None]
@@ -171,7 +178,7 @@ def design_of(observations: Observations) -> Design:
     return joint_design(traits, covariates)
 
 
-def _records(observations: Observations, identity: Identity) -> tuple[Design, Records]:
+def _records(observations: Observations, identity: RecordIdentity) -> tuple[Design, Records]:
     n, covariates, random = len(observations), observations.covariates, observations.random
     traits, design = observations.traits, design_of(observations)
     factors = {} if random is None else {str(k): level_codes(v)[0] for k, v in random.items()}

@@ -145,7 +145,7 @@ def _drop_unnamed(table: Table, key: int, columns: list[int]) -> None:
 
 
 def _drop_plink_zeros(table: Table, name: str, values: np.ndarray) -> None:
-    """In PLINK's files, controls are 1 and cases 2, and 0 is then missing."""
+    """Makes a 0 missing, in place, in a PLINK trait whose controls are 1 and cases 2."""
     coded = values.dtype == float and set(values[~np.isnan(values)].tolist()) == {0, 1, 2}
     if coded and "none" not in table.missing:
         table.notes.append(

@@ -30,7 +30,7 @@ from .inputs import model_arguments
 from .labelled import LabelledModel
 from .model import Model
 from .options import Options
-from .traits import Columns, Trait, read_records, traits_of
+from .traits import Columns, Log, Trait, read_records, traits_of
 
 _READING_RECORDS = ("id", "missing", "decimal", "sheet")
 _READING_GENOTYPES = ("ploidy", "vcf_field", "markers_in", "family_ids")
@@ -67,10 +67,10 @@ def evaluate(
         The fitted model, with the methods and attributes of its estimator, and results that are
         labelled by identifier. For a list of traits, a dict of them, unless they are joint.
     """
-    chosen, X, traits, notes = prepare(records, genotypes, (), trait=trait, model=model, **options)
+    chosen, X, traits = prepare(records, genotypes, (), trait=trait, model=model, **options)
     models = {}
     for number, fitted, caught in fit_traits(chosen, X, traits):
-        models[number], fitted.notes_ = LabelledModel(fitted), notes
+        models[number] = LabelledModel(fitted)
         for note in dict.fromkeys([*caught, *fitted.set_aside(), *fitted.cautions().values()]):
             warnings.warn(f"{fitted.trait_}: {note}", stacklevel=3)
     if len(traits) == 1 and (options.get("joint") or isinstance(trait, str | int)):
@@ -94,8 +94,8 @@ def prepare(
     joint: bool = False,
     environment: str | int | None = None,
     **options: Any,
-) -> tuple[Options, Any, list[Trait], list[str]]:
-    """The model's options, the genotypes, the traits, and notes on their reading. See `evaluate`.
+) -> tuple[Options, Any, list[Trait]]:
+    """The model's options, the genotypes and the traits. See `evaluate`.
 
     `labels` are further columns of the records, which each trait keeps as text.
     """
@@ -113,41 +113,60 @@ def prepare(
     if unused:
         raise ValueError(f"{min(unused)!r} is no option of {chosen.kind}")
     chosen = for_relationships(chosen) if isinstance(X, pd.DataFrame) else chosen
-    roles = _listed(trait), _listed(covariates), _listed(factors), _listed(random)
     weights, environment = (None if name is None else str(name) for name in (weights, environment))
     columns = Columns(
-        *roles,
+        _listed(trait),
+        _listed(covariates),
+        _listed(factors),
+        _listed(random),
         weights,
         labels,
         base=base,
         parents=_listed(parents),
         joint=joint,
         environment=environment,
+        order=getattr(chosen, "order", None),
     )
-    columns = replace(columns, order=getattr(chosen, "order", None))
     pedigree = getattr(chosen, "pedigree", None)
     if isinstance(records, pd.DataFrame):
         table = _indexed(records, columns, reading.get("id"), missing)
     else:
         table = read_records(records, X, columns, pedigree, **reading)
-    notes = list(table.attrs.get("notes", ()))
+    return chosen, *join_traits(table, X, columns, [chosen], missing)
+
+
+def join_traits(
+    table: pd.DataFrame,
+    X: Any,
+    columns: Columns,
+    models: Sequence[Options],
+    missing: Sequence[str],
+    say: Log | None = None,
+) -> tuple[Any, list[Trait]]:
+    """The genotypes that the `models` are to be fitted on, and each trait's complete records.
+
+    With parents, those are the genotypes of the recorded crosses. `missing` has the user's codes,
+    and `say` is told each new note as it is made.
+    """
+    notes, pedigree = list(table.attrs.get("notes", ())), getattr(models[0], "pedigree", None)
+
+    def log(note: str) -> None:
+        notes.append(note)
+        if say:
+            say(note)
+
     if columns.parents:
-        X = recorded_crosses(table, X, columns.parents, pedigree, notes.append, chosen.impute)
+        X = recorded_crosses(table, X, columns.parents, pedigree, log, models[0].impute)
     traits = traits_of(
         table,
         X,
         columns,
-        with_ungenotyped=chosen.has_background,
-        zeros_settled=zeros_settled(missing),
-        log=notes.append,
+        with_ungenotyped=any(model.has_background for model in models),
+        zeros_settled=any(code.strip().lower() in ("none", "0", "0.0") for code in missing),
+        log=log,
         pedigree=pedigree,
     )
-    return chosen, X, traits, notes
-
-
-def zeros_settled(missing: Sequence[str]) -> bool:
-    """Whether these codes for a missing value say what a 0 is."""
-    return any(code.strip().lower() in ("none", "0", "0.0") for code in missing)
+    return X, [replace(trait, notes=notes) for trait in traits]
 
 
 def fit_traits(
@@ -167,7 +186,7 @@ def fit_traits(
 def _fit(shared: tuple[Options, Any], trait: Trait) -> Model:
     options, X = shared
     model = options.fit_model(**model_arguments(options.kind, X), observations=trait.observations)
-    model.trait_ = trait.name
+    model.trait_, model.notes_ = trait.name, trait.notes
     if trait.base is not None:
         model.set_base(X, trait.base)
     if isinstance(X, Hybrids):

@@ -24,8 +24,7 @@ _NO_HERITABILITY = 1e-3
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class JointVarianceModel(JointModel):
-    """A joint model with covariances. Those that it reports are of the additive kernel alone,
-    unless its kernels are all linear.
+    """A joint model with covariances. If a kernel is Gaussian, it reports the additive model's.
 
     Attributes:
         form_: "exact" or "large".
@@ -46,10 +45,9 @@ class JointVarianceModel(JointModel):
 
     @property
     def heritability_(self) -> pd.Series:
-        """Each trait's, in the narrow sense, for a record of weight 1."""
-        return pd.Series(
-            self.variances.additive.shares[0].diagonal() * self.heritable_, self.traits_
-        )
+        """Each trait's narrow-sense heritability, for a record of weight 1."""
+        shares = self.variances.additive.shares[0].diagonal()
+        return pd.Series(np.where(self.heritable_, shares, 0.0), self.traits_)
 
     @property
     def heritability_error_(self) -> pd.Series:
@@ -59,7 +57,7 @@ class JointVarianceModel(JointModel):
 
     @property
     def line_mean_heritability_(self) -> float:
-        """Of a line's mean across the environments that it was grown in, in the broad sense."""
+        """The broad-sense heritability of a line's mean across the environments that it was in."""
         if self.line_means is None:
             raise AttributeError(
                 "only a model of environments has the heritability of a line's mean"
@@ -68,7 +66,7 @@ class JointVarianceModel(JointModel):
 
     @property
     def variance_components_(self) -> pd.DataFrame:
-        """As `components`, for the terms that predict."""
+        """The variances and covariances of the terms that predict, in the form of `components`."""
         return self.variances.whole.table()
 
     def components(self) -> pd.DataFrame:
@@ -125,9 +123,6 @@ class JointVarianceModel(JointModel):
     def _gained(self, X: Any) -> Floats | float:
         return sum((gain.values(X, self._threads) for gain in self.gains), 0.0)
 
-    def _imputed_loss(self, X: Candidates) -> Floats | None:
-        return None if X.helped is None or X.lost is None else np.where(X.helped, X.lost, np.nan)
-
     def _blas_threads(self) -> AbstractContextManager:
         return blas.at_most(1 if self.n_records_ < 2000 else self._threads)
 
@@ -152,7 +147,7 @@ class JointMixedModel(JointVarianceModel):
                 values = self._marker_values(X.X)
             try:
                 if targets is not None:
-                    lost = self._imputed_loss(X)
+                    lost = X.lost_if_imputed
                     reliabilities = background.reliabilities(X.X, X.samples, targets, threads, lost)
             except ValueError as error:
                 warnings.warn(f"no reliabilities: {error}", stacklevel=5)

@@ -16,8 +16,8 @@ def describe_joint(model: Any, kind: str) -> list[str]:
     """Lines on a `JointVarianceModel`, of which the first begins with `kind`."""
     count, whole = len(model.traits_), model.variances.whole
     noun = "environments" if model.environments_ else "traits"
-    lacking = f" ({model.n_ungenotyped_:,} without genotypes)" * bool(model.n_ungenotyped_)
-    markers = f", {model.n_features_in_:,} markers" * bool(model.n_features_in_)
+    lacking = f" ({model.n_ungenotyped_:,} without genotypes)" if model.n_ungenotyped_ else ""
+    markers = f", {model.n_features_in_:,} markers" if model.n_features_in_ else ""
     how = "given covariances"
     if whole.stop_reason != "given":
         shape = f"factor-analytic covariances ({whole.factors} factors)"
@@ -63,12 +63,14 @@ def _correlations(title: str, values: pd.DataFrame, errors: pd.DataFrame) -> lis
         return [f"{title}: {_spread(values.to_numpy()[pairs])}"]
     cells = np.full(values.shape, "", object)
     cells[pairs] = list(map(_with_error, values.to_numpy()[pairs], errors.to_numpy()[pairs]))
-    names = headings = list(values.index)
-    if max(map(len, names)) > _LONGEST_HEADING:
-        headings = [str(number + 1) for number in range(len(names))]
-        names = list(map(" ".join, zip(headings, names, strict=True)))
-    table = pd.DataFrame(cells, names, headings)
-    return [f"{title} (SE):", *_indented(table.iloc[int(names is headings) :, :-1])]
+    names = list(values.index)
+    if max(map(len, names)) > _LONGEST_HEADING:  # the empty first row then explains its number
+        numbers = [str(number + 1) for number in range(len(names))]
+        labels = [f"{number} {name}" for number, name in zip(numbers, names, strict=True)]
+        table = pd.DataFrame(cells, labels, numbers)
+    else:
+        table = pd.DataFrame(cells, names, names).iloc[1:]
+    return [f"{title} (SE):", *_indented(table.iloc[:, :-1])]
 
 
 def _with_error(value: float, error: float) -> str:

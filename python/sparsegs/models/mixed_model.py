@@ -31,7 +31,7 @@ class MixedModel(Model):
 
     @property
     def heritability_(self) -> float:
-        """Narrow-sense, from the additive kernel alone, for a record of weight 1."""
+        """The narrow-sense heritability of a record of weight 1, by the additive kernel alone."""
         return self.background.heritability
 
     @property
@@ -59,9 +59,7 @@ class MixedModel(Model):
         For `GBLUP` they are those of the additive kernel alone.
         """
         done = self.candidates(X)
-        lost = None
-        if done.helped is not None and done.lost is not None:
-            lost = np.where(done.helped, done.lost, np.nan)
+        lost = done.lost_if_imputed
         return self.background.reliabilities(done.X, done.samples, self._threads, lost)
 
     def probabilities(self, X: Any, covariates: Any = None) -> pd.DataFrame:
@@ -133,7 +131,7 @@ class MixedModel(Model):
         return self.background.whole
 
     def _describe(self) -> list[str]:
-        lacking = f" ({self.n_ungenotyped_:,} without genotypes)" * bool(self.n_ungenotyped_)
+        lacking = f" ({self.n_ungenotyped_:,} without genotypes)" if self.n_ungenotyped_ else ""
         markers = "" if self.takes_matrices else f", {self.n_features_in_:,} markers"
         heading = f"{self.kind}: {self.n_records_:,} records{lacking}{markers}"
         classes = [] if self.classes is None else self.classes.describe()
@@ -210,7 +208,7 @@ class BlendedModel(MixedModel):
         return self._parts.weights
 
     def marker_effects(self) -> pd.DataFrame:
-        """As for any model, with each marker's probability of a sizeable effect, and its window."""
+        """A row a marker, with its effect, its probability of a sizeable one, and its window."""
         table, parts = super().marker_effects(), self._parts
         if parts.probabilities is not None:
             table["probability"] = parts.probabilities
@@ -249,7 +247,7 @@ class BlendedModel(MixedModel):
         return super().allele_effects() + self._parts.effects
 
     def _reported_variances(self) -> Variances:
-        """Gaussian kernels trade variance so freely that only the additive model's can be read."""
+        """The additive model's variances if a kernel is Gaussian, as those trade theirs freely."""
         background = self.background
         return (background.curved and background.additive) or background.whole
 
@@ -265,8 +263,9 @@ class BlendedModel(MixedModel):
             names = self.marker_map_.labels()[windows.leads[clear[:_NAMED_WINDOWS]]]
             pairs = zip(names, windows.shares[clear], strict=False)
             peaks = ", ".join(f"{name} ({share:.0%})" for name, share in pairs) or "none"
-            more = f" and {len(clear) - _NAMED_WINDOWS} more" * (len(clear) > _NAMED_WINDOWS)
-            lines.append(f"Clear peaks, with their part of the genetic variance: {peaks}{more}")
+            if len(clear) > _NAMED_WINDOWS:
+                peaks += f" and {len(clear) - _NAMED_WINDOWS} more"
+            lines.append(f"Clear peaks, with their part of the genetic variance: {peaks}")
         return lines
 
     def _sparse_values(self, X: Any) -> list[Floats]:

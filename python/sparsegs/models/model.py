@@ -26,7 +26,7 @@ from ..data.design import FixedEffects, as_covariates
 from ..data.genotypes import Genotypes, core_inputs
 from ..data.imputation import has_gaps
 from ..data.linkage import Panel, PendingSketch, Sketch
-from ..data.markers import MarkerMap
+from ..data.markers import MarkerMap, first_few
 from ..data.training import Observations, TrainingSet
 from ..io.frames import with_named_rows
 from ..runtime.resources import threads
@@ -241,17 +241,11 @@ class Model:
                 "genotype, value and covariates"
             )
         if self.n_outliers_:
-            table = pd.DataFrame(self.outliers_, columns=["id", "value", "trait", "covariate"])
-            table = table[:_NAMED_OUTLIERS].astype(object).where(table.notna(), "")
-            named = ", ".join(
-                f"{name} ({value:.6g}{trait and f' in {trait}'}{odd and f' at {odd}'})"
-                for name, value, trait, odd in table.to_numpy()
-            )
-            more = " and more" * (0 < len(table) < self.n_outliers_)
-            notes.append(
-                f"{_count(self.n_outliers_, 'record')} left out as gross outliers"
-                f"{': ' * bool(named)}{named}{more}; --keep-outliers keeps them"
-            )
+            note = f"{_count(self.n_outliers_, 'record')} left out as gross outliers"
+            if self.outliers_ is not None:
+                named = self.outliers_[: _NAMED_OUTLIERS + 1].to_dict("records")
+                note += ": " + first_few([_outlier_text(row) for row in named], _NAMED_OUTLIERS)
+            notes.append(f"{note}; --keep-outliers keeps them")
         return notes
 
     def cautions(self) -> dict[str, str]:
@@ -377,4 +371,14 @@ def described(training: TrainingSet, given: Any, with_markers: bool) -> dict[str
 
 
 def _count(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def _outlier_text(row: dict[Any, Any]) -> str:
+    """A row of `Model.outliers_`, as in "cow7 (90 in milk at age=1600)"."""
+    value = f"{row['value']:.6g}"
+    if row.get("trait"):
+        value += f" in {row['trait']}"
+    if row.get("covariate"):
+        value += f" at {row['covariate']}"
+    return f"{row['id']} ({value})"

@@ -9,7 +9,7 @@ import pandas as pd
 from ..data.alignment import marker_map_of
 from ..data.arrays import Indices, is_relationship_frame, sample_names, take_rows
 from ..data.genotypes import Genotypes
-from ..data.identity import Identity
+from ..data.identity import RecordIdentity
 from ..data.lineage import Lineage
 from ..data.parentage import checked_parents
 from ..data.pedigree import Pedigree
@@ -23,6 +23,7 @@ from ..runtime.progress import stage
 from ..runtime.resources import threads
 from .missing import with_imputed_calls
 
+# Working records get a slope on their `own` share if so many differ in it by so much.
 _LEAST_FOR_SLOPE, _LEAST_SPREAD = 50, 0.02
 _AS_THEY_ARE: dict[str, Any] = {"relationships": False, "keep_copies": True, "keep_outliers": True}
 
@@ -47,7 +48,7 @@ class Population:
 
     @classmethod
     def of(cls, options: Any, X: Any, observations: Observations) -> Self:
-        """`options` are those of a model with a pedigree. X may be None."""
+        """The population of a model whose `options` have a pedigree. X may be None."""
         pedigree, count = options.pedigree, threads(options.n_jobs)
         if not isinstance(pedigree, Pedigree):
             raise ValueError(f"pedigree must come from sg.read_pedigree, got {pedigree!r:.60}")
@@ -88,10 +89,10 @@ class Population:
     def training(self, options: Any, observations: Observations) -> TrainingSet:
         """The records. Their identity's `rows` are their genetic levels' places in the pedigree."""
 
-        def identify(kept: Observations) -> Identity:
+        def identify(kept: Observations) -> RecordIdentity:
             assert kept.names is not None
             places, levels = np.unique(self.lineage.find(kept.names), return_inverse=True)
-            return Identity(levels, levels, places, None, None, None, None)
+            return RecordIdentity(levels, levels, places, genotypes=None)
 
         return gather(
             None,

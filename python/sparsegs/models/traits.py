@@ -62,6 +62,7 @@ class Trait:
     observations: Observations
     labels: dict[str, np.ndarray] = field(default_factory=dict)
     base: Observations | None = None  # the individuals whose mean value is 0
+    notes: list[str] = field(default_factory=list)  # how the records were read and joined
 
 
 def read_records(
@@ -253,11 +254,10 @@ def _base_group(
 def _describe_fixed(column: pd.Series) -> str:
     if is_numeric_dtype(column):
         return f"{column.name} (slope)"
-    alone = int((column.value_counts() == 1).sum())
-    lonely = f"; {alone:,} have a single record, which then tells nothing" * (
-        alone > len(column) / 10
-    )
-    return f"{column.name} ({column.nunique():,} levels{lonely})"
+    levels, alone = f"{column.nunique():,} levels", int((column.value_counts() == 1).sum())
+    if alone > len(column) / 10:
+        levels += f"; {alone:,} have a single record, which then tells nothing"
+    return f"{column.name} ({levels})"
 
 
 def _linked(environments: pd.Series, informative: np.ndarray, log: Log) -> np.ndarray:
@@ -294,6 +294,6 @@ def _complete(
         whom = "genotyped individual" if complete.any() else "individual"
         raise ValueError(f"no {whom} has a complete record of {columns[0]}{dropped}")
     lacking_genotypes = int(complete[~informative].sum())
-    untyped = f", {lacking_genotypes:,} of them without genotypes" * bool(lacking_genotypes)
+    untyped = f", {lacking_genotypes:,} of them without genotypes" if lacking_genotypes else ""
     log(f"{columns[0]}: {complete.sum():,} records{untyped}{dropped}")
     return complete

@@ -48,8 +48,11 @@ def plot_correlations(model: Any, ax: Any = None) -> Figure:
         np.fill_diagonal(values, model.heritability_)
         np.fill_diagonal(errors, model.heritability_error_)
         for (row, column), value in np.ndenumerate(values):
-            text = "h² " * (row == column) + ("–" if np.isnan(value) else f"{value:.2f}")  # noqa: RUF001
-            text += f"\n({errors[row, column]:.2f})" * bool(errors[row, column] >= 0)
+            text = "–" if np.isnan(value) else f"{value:.2f}"  # noqa: RUF001
+            if row == column:
+                text = f"h² {text}"
+            if not np.isnan(errors[row, column]):
+                text += f"\n({errors[row, column]:.2f})"
             colour = "white" if abs(shown[row, column]) > 0.6 else "black"
             ax.text(column, row, text, ha="center", va="center", color=colour, fontsize="small")
     return ax.figure

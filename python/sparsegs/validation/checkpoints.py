@@ -2,8 +2,9 @@
 
 import hashlib
 import json
-import os
 from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -52,20 +53,25 @@ def _options(model: Any) -> dict[str, Any]:
     return model.parameters() | vars(model)
 
 
+@dataclass(frozen=True)
 class Checkpoints:
-    """A folder of small JSON files, which several runs may share.
+    """One run's fits, which have these `keys`, in a folder of JSON files that runs may share.
 
     A file is named after its run and its fit. A run reads any fit that it needs, and removes only
     its own files.
     """
 
-    def __init__(self, folder: str | os.PathLike[str]) -> None:
-        self.folder, self._run = Path(folder), ""
+    folder: Path
+    keys: list[str]
 
-    def resume(self, keys: list[str]) -> dict[str, dict[str, Any]]:
-        """Starts the run that has these keys. Returns the results that are stored and undamaged."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        self._run, wanted, found = digest(keys)[:12], set(keys), {}
+    @cached_property
+    def _run(self) -> str:
+        return digest(self.keys)[:12]
+
+    def stored(self) -> dict[str, dict[str, Any]]:
+        """The results that are stored and undamaged, by key."""
+        self.folder.mkdir(parents=True, exist_ok=True)  # a folder that cannot be made shows early
+        wanted, found = set(self.keys), {}
         for path in self.folder.glob("fold-*-*.json"):
             if (key := path.stem.rpartition("-")[2]) in wanted:
                 with suppress(FileNotFoundError, ValueError, TypeError):

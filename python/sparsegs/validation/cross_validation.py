@@ -14,7 +14,6 @@ from ..data.pedigree import as_names
 from ..data.scores import ordered_values
 from ..data.training import Observations
 from ..runtime.parameters import takes_whole_floats
-from .checkpoints import Checkpoints
 from .contestants import PLAIN, Contestants
 from .foreign import as_options
 from .running import Run
@@ -100,8 +99,7 @@ def cross_validate(
         places = np.full_like(rows, -1) if X is None else rows
         observations = Observations(places, take_rows(samples, rows), values, *extras)
         studies.append(Study.of(str(trait), X, observations, models, **own, **design))
-    store = None if checkpoints is None else Checkpoints(checkpoints)
-    validations = Run(models, X, studies, store, progress).validations()
+    validations = Run.fit(models, X, studies, checkpoints, progress).validations()
     for note in (note for validation in validations for note in validation.notes):
         warnings.warn(note, stacklevel=3)
     if isinstance(y, pd.DataFrame) or len(validations) > 1:

@@ -41,14 +41,8 @@ class Task:
     start: int
 
 
-def run_folds(
-    models: Contestants,
-    X: Any,
-    studies: Sequence[Study],
-    store: Checkpoints | None = None,
-    progress: bool | None = None,
-) -> list[dict[Task, Fit]]:
-    """Each study's fits. Those in the `store` are reused, and the others are added to it."""
+def tasks_of(models: Contestants, studies: Sequence[Study]) -> list[Task]:
+    """All the fits, in the order of the folds, so that traits share a fold's kernels."""
     tasks = [
         Task(number, repeat, fold, name, start)
         for number, study in enumerate(studies)
@@ -56,9 +50,20 @@ def run_folds(
         for name, starts in models.starts.items()
         for start in range(len(starts))
     ]
-    tasks.sort(key=lambda task: (task.repeat, task.fold))  # so that traits share a fold's kernels
-    keys = dict(zip(tasks, _keys(models, X, studies, tasks), strict=True)) if store else {}
-    stored = store.resume(list(keys.values())) if store else {}
+    return sorted(tasks, key=lambda task: (task.repeat, task.fold))
+
+
+def run_folds(
+    models: Contestants,
+    X: Any,
+    studies: Sequence[Study],
+    tasks: list[Task],
+    store: Checkpoints | None,
+    progress: bool | None,
+) -> list[dict[Task, Fit]]:
+    """Each study's fits. Those in the `store` are reused, and the others are added to it."""
+    keys = dict(zip(tasks, store.keys, strict=True)) if store else {}
+    stored = store.stored() if store else {}
     fits = {task: stored[key] for task, key in keys.items() if key in stored}
     pending = [task for task in tasks if task not in fits]
     if fits and progress is not False:
@@ -106,7 +111,8 @@ def reference_of(study: Study, training: Indices) -> Indices:
     return candidates[by_stratum.cumcount() % steps == 0].to_numpy()
 
 
-def _keys(models: Contestants, X: Any, studies: Sequence[Study], tasks: list[Task]) -> list[str]:
+def keys_of(models: Contestants, X: Any, studies: Sequence[Study], tasks: list[Task]) -> list[str]:
+    """Each task's key among the checkpoints: a digest of all that decides its result."""
     inputs = digest(X)
     records = [
         digest(inputs, *vars(s.observations).values(), s.scheme.testable, s.outliers, s.families)
@@ -196,6 +202,5 @@ def _by_baseline(model: Any, study: Study, training: Indices, asked: Indices) ->
 def _means(values: Floats, weights: Floats, codes: Indices, otherwise: float) -> Floats:
     """For each record (n,), the weighted mean of its group, if that has any weight."""
     sums, totals = np.bincount(codes, values * weights), np.bincount(codes, weights)
-    return np.divide(sums, totals, out=np.full(len(sums), float(otherwise)), where=totals > 0)[
-        codes
-    ]
+    means = np.divide(sums, totals, out=np.full(len(sums), float(otherwise)), where=totals > 0)
+    return means[codes]

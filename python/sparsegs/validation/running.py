@@ -1,32 +1,47 @@
 """A whole cross-validation: the folds, any fits to all records, and the results."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
 
+from ..io.paths import PathLike
 from ..runtime.tasks import spread
-from .assembly import assemble, folds_of
+from .assembly import Fold, assemble, folds_of
 from .checkpoints import Checkpoints
 from .contestants import PARENT_AVERAGE, Contestants
-from .folds import fit_on, run_folds
+from .folds import fit_on, keys_of, run_folds, tasks_of
 from .forward import compare_with_whole
 from .result import Validation
 from .study import Study
 
 
+@dataclass(frozen=True)
 class Run:
-    """Fits all the folds of the `studies`. The fits run through joblib: see `cluster`."""
+    """The fitted `folds` of each of the `studies`, and the `checkpoints` that hold them, if any."""
 
-    def __init__(
-        self,
+    models: Contestants
+    X: Any
+    studies: Sequence[Study]
+    folds: list[list[Fold]]
+    checkpoints: Checkpoints | None
+
+    @classmethod
+    def fit(
+        cls,
         models: Contestants,
         X: Any,
         studies: Sequence[Study],
-        store: Checkpoints | None = None,
+        folder: PathLike | None = None,
         progress: bool | None = None,
-    ) -> None:
-        self._shared = models, X, studies
-        fits = run_folds(models, X, studies, store, progress)
-        self._folds = [folds_of(*pair) for pair in zip(studies, fits, strict=True)]
+    ) -> Self:
+        """Fits all folds that the `folder` of checkpoints lacks, through joblib: see `cluster`."""
+        tasks, store = tasks_of(models, studies), None
+        if folder is not None:
+            store = Checkpoints(Path(folder), keys_of(models, X, studies, tasks))
+        fits = run_folds(models, X, studies, tasks, store, progress)
+        folds = [folds_of(*pair) for pair in zip(studies, fits, strict=True)]
+        return cls(models, X, studies, folds, store)
 
     def validations(self, forward: bool = True, fitted: Sequence[Any] = ()) -> list[Validation]:
         """The result of each trait.
@@ -34,17 +49,17 @@ class Run:
         With `forward`, a validation in time fits each model to all records, to check its breeding
         values. `fitted` may hold those fits of the first model, one for each study.
         """
-        models, X, studies = self._shared
+        shared = models, X, studies = self.models, self.X, self.studies
         if not forward or studies[0].scheme.kind != "time":
-            return [result for folds in self._folds for result in assemble(folds)]
+            return [result for folds in self.folds for result in assemble(folds)]
         names = [name for name in models.starts if name != PARENT_AVERAGE]
         wholes = {(number, names[0]): model for number, model in enumerate(fitted)}
         tasks = [
             (n, name) for n in range(len(studies)) for name in names if (n, name) not in wholes
         ]
-        wholes |= {tasks[index]: model for index, model, _ in spread(_fit, self._shared, tasks)}
+        wholes |= {tasks[index]: model for index, model, _ in spread(_fit, shared, tasks)}
         results = []
-        for number, folds in enumerate(self._folds):
+        for number, folds in enumerate(self.folds):
             own = {name: wholes[number, name] for name in names}
             results += assemble(folds, compare_with_whole(folds, own, X))
         return results

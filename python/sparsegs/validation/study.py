@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.arrays import Indices, as_matrix, take_rows
-from ..data.identity import Identity
+from ..data.identity import RecordIdentity
 from ..data.training import Observations, gather
 from ..runtime.resources import threads
 from .contestants import Contestants, parents_of
@@ -41,7 +41,7 @@ class Study:
     def of(
         cls, trait: str, X: Any, observations: Observations, models: Contestants, **design: Any
     ) -> Self:
-        """`design` has `family`, `by` and the arguments of `make_scheme`."""
+        """The study of a trait. `design` has `family`, `by` and the arguments of `make_scheme`."""
         if observations.weights is not None:
             kept = np.flatnonzero(observations.weights)
             if not len(kept):
@@ -56,7 +56,7 @@ class Study:
         )
         if by is None and design.get("sparse_testing") is not None:
             by = as_labels(design["sparse_testing"], "sparse_testing", len(observations))
-        trial = observations.traits is not None and observations.occasions is None
+        trial = observations.has_environments
         if trial and any(design.get(name) is not None for name in ("groups", "time")):
             design["test"] = design.get("test") or "all"
         identity = _identity(X, observations, models)
@@ -82,8 +82,9 @@ class Study:
     def factors(self) -> dict[str, Indices]:
         """Codes (n,) of each fixed factor's levels. Every stratum has levels of its own."""
         found = {ENVIRONMENT: self.strata} if self.has_environments else {}
-        covariates = self.observations.covariates
-        for name, column in () if covariates is None else covariates.items():
+        if (covariates := self.observations.covariates) is None:
+            return found
+        for name, column in covariates.items():
             if not pd.api.types.is_numeric_dtype(column):
                 found[str(name)] = crossed(self.strata, pd.factorize(column)[0])
         return found
@@ -91,7 +92,7 @@ class Study:
     @property
     def has_environments(self) -> bool:
         """Whether the strata are the environments of one trait."""
-        return self.observations.traits is not None and self.observations.occasions is None
+        return self.observations.has_environments
 
 
 def _titles(by: pd.Series, traits: np.ndarray | None) -> np.ndarray | None:
@@ -102,18 +103,20 @@ def _titles(by: pd.Series, traits: np.ndarray | None) -> np.ndarray | None:
     return (labels if by.name is None else f"{by.name} " + labels).to_numpy()
 
 
-def _identity(X: Any, observations: Observations, models: Contestants) -> Identity:
-    """Its groups must stay in one fold: they are the records of one name or genotype."""
+def _identity(X: Any, observations: Observations, models: Contestants) -> RecordIdentity:
+    """The records' identity. Each of its groups, of one name or genotype, stays in one fold."""
     if (observations.rows < 0).all():
         levels = pd.factorize(np.asarray(observations.names))[0]
-        return Identity(levels, levels, np.arange(levels.max() + 1), None, None, None, None)
+        return RecordIdentity(levels, levels, np.arange(levels.max() + 1), genotypes=None)
     related = models.baseline.takes_matrices()
     inputs, count = X if related else as_matrix(X), threads(models.baseline.n_jobs)
-    return Identity.of(inputs, observations.rows, observations.names, related, count)
+    return RecordIdentity.of(inputs, observations.rows, observations.names, related, count)
 
 
-def _outliers(observations: Observations, identity: Identity, models: Contestants) -> np.ndarray:
-    """They decide only what is scored. Each fit judges its training records for itself."""
+def _outliers(
+    observations: Observations, identity: RecordIdentity, models: Contestants
+) -> np.ndarray:
+    """Marks (n,) the outliers, which are not scored. Each fit judges its own records anew."""
     table = gather(
         None,
         observations,

@@ -11,7 +11,6 @@ from ..io.phenotypes import Names
 from ..models.evaluation import prepare
 from ..models.traits import Trait
 from ..runtime.parameters import takes_whole_floats
-from .checkpoints import Checkpoints
 from .contestants import Contestants
 from .running import Run
 from .study import Study
@@ -50,12 +49,11 @@ def validate(
     roles |= {"family": family, "by": by, "folds": folds if isinstance(folds, str) else None}
     columns = {role: str(name) for role, name in roles.items() if name is not None}
     labels = list(dict.fromkeys(columns.values()))
-    chosen, X, traits, _ = prepare(records, genotypes, labels, trait=trait, **options)
+    chosen, X, traits = prepare(records, genotypes, labels, trait=trait, **options)
     models = Contestants.of({chosen.kind: chosen}, X, isinstance(X, pd.DataFrame))
     design = {"folds": folds, "repeats": repeats, "test": test}
     studies = studies_of(traits, X, models, columns, random_state=options.get("seed", 0), **design)
-    store = None if checkpoints is None else Checkpoints(checkpoints)
-    validations = Run(models, X, studies, store, progress).validations()
+    validations = Run.fit(models, X, studies, checkpoints, progress).validations()
     for validation in validations:
         for note in validation.notes:
             warnings.warn(f"{validation.trait}: {note}", stacklevel=3)
