@@ -7,6 +7,7 @@ from sklearn.dummy import DummyRegressor
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
 
 import sparsegs as sg
+from pedigree_reference import Flock
 from ridge import Ridge
 from sparsegs.validation.checkpoints import Checkpoints
 
@@ -239,3 +240,19 @@ def test_an_interrupted_run_resumes_only_on_the_same_inputs(sim, tmp_path):
         path.write_bytes(path.read_bytes().replace(b"0.", b"1."))
     with pytest.raises(KeyboardInterrupt):
         run(0)
+
+
+def test_stored_fits_are_not_reused_once_samples_without_records_are_renamed(tmp_path):
+    flock = Flock.of(100, 60, loci=10)
+    options = {"trait": "y", "model": "gblup", "pedigree": flock.pedigree, "folds": 2}
+    options["variances"] = "additive=1,residual=1"
+
+    def predictions(X, folder):
+        return sg.validate(flock.records, X, checkpoints=folder, **options).predictions["GBLUP"]
+
+    X, names = flock.genotypes, flock.genotypes.samples.copy()
+    names[-len(flock.young) :] = flock.young.samples[::-1]
+    swapped, corrected = (sg.Genotypes(np.asarray(X), ids) for ids in (names, X.samples))
+    before, after = predictions(swapped, tmp_path), predictions(corrected, tmp_path)
+    assert not np.allclose(before, after)
+    assert np.allclose(after, predictions(corrected, None))

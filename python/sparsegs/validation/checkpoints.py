@@ -25,11 +25,14 @@ def digest(*values: Any) -> str:
     state = hashlib.sha256(__version__.encode())
     for value in values:
         if isinstance(value, Genotypes):
-            value = digest(value.packed, value.dosages, value.ploidy, len(value))
+            places = value.marker_map.chromosomes, value.marker_map.positions
+            value = digest(value.packed, value.dosages, value.ploidy, value.samples, *places)
         elif isinstance(value, pd.DataFrame) and set(value.dtypes.map(lambda d: d.kind)) == {"f"}:
             value = digest(value.to_numpy(), value.index.tolist(), value.columns.tolist())
         elif isinstance(value, pd.DataFrame):
-            value = repr((value.dtypes.map(str).tolist(), value.to_dict("list")))
+            value = repr(
+                (value.dtypes.map(str).tolist(), value.index.tolist(), value.to_dict("list"))
+            )
         elif isinstance(value, Pedigree):
             value = digest(value.names, value.sires, value.dams, value.ploidy)
         elif hasattr(value, "get_params") or hasattr(value, "parameters"):
