@@ -188,3 +188,21 @@ def test_a_cross_may_be_listed_for_each_of_its_plots(trial):
     assert_allclose(np.asarray(X)[0], np.asarray(X)[2])
     with pytest.raises(ValueError, match="different parents"):
         sg.hybrids(lines, plots["female"], plots["male"], ["a", "a", "b"])
+
+
+def test_both_ways_of_turning_imputation_off_reach_the_parents(trial, tmp_path, monkeypatch):
+    lines, table, grown = trial
+    monkeypatch.chdir(tmp_path)
+    lost = np.random.default_rng(0).random(lines.shape) < 0.1
+    counts = np.where(lost, np.nan, np.asarray(lines))
+    sg.write_bed(sg.Genotypes(counts, lines.samples, lines.marker_map), "lines")
+    table[grown].to_csv("grown.csv", index=False)
+
+    def values(option):
+        data = "lines.bed grown.csv --trait y --parents female,male --model gblup"
+        assert main(f"fit {data} --out m --values v.csv {option}".split()) == 0
+        return pd.read_csv("v.csv")["prediction"]
+
+    plain = values("--no-impute")
+    assert plain.equals(values("--set impute=False"))
+    assert not plain.equals(values(""))
