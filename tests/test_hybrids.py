@@ -190,13 +190,15 @@ def test_a_cross_may_be_listed_for_each_of_its_plots(trial):
         sg.hybrids(lines, plots["female"], plots["male"], ["a", "a", "b"])
 
 
-def test_both_ways_of_turning_imputation_off_reach_the_parents(trial, tmp_path, monkeypatch):
-    lines, table, grown = trial
+def test_both_ways_of_turning_imputation_off_reach_the_parents(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    lost = np.random.default_rng(0).random(lines.shape) < 0.1
-    counts = np.where(lost, np.nan, np.asarray(lines))
+    rng = np.random.default_rng(0)
+    lines = breeding.genotypes(breeding.population(150, 600, rng, inbred=True))
+    counts = np.where(rng.random(lines.shape) < 0.05, np.nan, np.asarray(lines))
     sg.write_bed(sg.Genotypes(counts, lines.samples, lines.marker_map), "lines")
-    table[grown].to_csv("grown.csv", index=False)
+    female, male = rng.choice(lines.samples[:20], 150), rng.choice(lines.samples[20:40], 150)
+    y = breeding.genetic_values(sg.hybrids(lines, female, male))
+    pd.DataFrame({"female": female, "male": male, "y": y}).to_csv("grown.csv", index=False)
 
     def values(option):
         data = "lines.bed grown.csv --trait y --parents female,male --model gblup"
