@@ -126,6 +126,24 @@ def test_a_fit_alone_says_that_it_is_untested(sim, tmp_path):
     assert f"{model.heritability_:.0%} additive" in page
 
 
+@pytest.mark.parametrize("joint", [False, True])
+def test_the_unit_of_the_weights_does_not_change_the_heritability(sim, tmp_path, joint):
+    rng, found = np.random.default_rng(0), []
+    table = pd.DataFrame({"id": sim.genotypes.samples, "w": rng.uniform(0.5, 2, 120)})
+    table[["a", "b"]] = sim.genetic_values[:, None] + rng.normal(0, 0.7, (120, 2))
+    for unit in 1 / table["w"].mean(), 5000:
+        options = {"trait": "a,b" if joint else "a", "joint": joint, "model": "gblup"}
+        model = sg.evaluate(
+            table.assign(w=table["w"] * unit), sim.genotypes, weights="w", **options
+        )
+        assert not model.cautions()
+        sg.write_report(tmp_path / "r.html", models=model)
+        section = (tmp_path / "r.html").read_text("utf-8").split("Why records differ")[1]
+        found.append(re.findall(r">(\d+)%", section.split("<h3")[0]))
+    assert found[0] == found[1]
+    assert 30 < int(found[0][0]) < 90
+
+
 def test_the_pictures_show_what_was_scored_under_the_folds_own_labels(sim):
     herds = np.array([f"herd {k % 15}" for k in range(120)])
     y = sim.phenotypes + 100 * (np.arange(120) % 15)

@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def add_shared_arguments(parser: argparse.ArgumentParser, compare: bool = False) -> Any:
     """The arguments of `fit` and of `cv`. Returns the group of those that name results."""
-    genotypes.add_genotype_arguments(parser, optional=True)
+    genotypes.add_genotype_arguments(parser, optional=True, others="relationship matrices")
     data.add_phenotype_arguments(parser)
     results = parser.add_argument_group("results; several traits put their names in these")
     add = results.add_argument

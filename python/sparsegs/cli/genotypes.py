@@ -13,14 +13,15 @@ if TYPE_CHECKING:
 
 
 def add_genotype_arguments(
-    parser: ArgumentParser, filters: bool = True, optional: bool = False
+    parser: ArgumentParser, filters: bool = True, optional: bool = False, others: str = ""
 ) -> None:
+    """Adds the genotype files and their options. `others` says what may stand in for them."""
     parser.add_argument(
         "genotypes",
         nargs="*" if optional else "+",
         metavar="GENOTYPES",
         help="PLINK's files, VCF, BCF, HapMap, a laboratory's report or any table of calls; "
-        "several make one data set. Or relationship matrices",
+        "several make one data set" + (f". Or {others}" if others else ""),
     )
     add = parser.add_argument_group("genotype options").add_argument
     if filters:

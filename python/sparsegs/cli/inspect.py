@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    add_genotype_arguments(parser)
+    add_genotype_arguments(parser, others="relationship matrices, or a model")
 
 
 def run(args: Namespace) -> None:

@@ -13,7 +13,9 @@ from .outputs import check_outputs
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="a file written by sparsegs fit")
-    genotypes.add_genotype_arguments(parser, filters=False, optional=True)
+    genotypes.add_genotype_arguments(
+        parser, filters=False, optional=True, others="relationship matrices"
+    )
     add("--out", required=True, metavar="FILE.csv", help="the predictions; also .tsv or .xlsx")
     add("--pedigree", metavar="FILE", help="new animals' parents; GENOTYPES may then be left out")
     add("--covariates", metavar="FILE", help="add the candidates' own fixed effects to prediction")

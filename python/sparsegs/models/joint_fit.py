@@ -88,6 +88,7 @@ def joint_fields(training: TrainingSet, found: JointEffects) -> dict[str, Any]:
         "fixed_by_trait": found.fixed,
         "form_": found.form,
         "counts": records.sizes,
+        "mean_weight": float(records.weights.mean()),
         "variances": found.variances,
         "heritable_": found.heritable,
         "line_means": found.line_means,

@@ -33,6 +33,7 @@ class JointVarianceModel(JointModel):
         curved: Whether a kernel is Gaussian.
         line_means: See `line_mean_heritabilities`.
         gains: What the mixture and the network add.
+        mean_weight: That of the records.
     """
 
     form_: str
@@ -42,6 +43,7 @@ class JointVarianceModel(JointModel):
     curved: bool
     line_means: Floats | None
     gains: list[Gain] = field(default_factory=list)
+    mean_weight: float = 1.0
 
     @property
     def heritability_(self) -> pd.Series:
@@ -54,6 +56,12 @@ class JointVarianceModel(JointModel):
         """The standard errors of `heritability_`."""
         errors = self.variances.additive.share_errors[0].diagonal()
         return pd.Series(np.where(self.heritable_, errors, np.nan), self.traits_)
+
+    @property
+    def heritability_at_mean_weight(self) -> pd.Series:
+        """Each trait's heritability, whatever the unit of the weights."""
+        residual = self.variances.additive.shares[-1].diagonal()
+        return self.heritability_ / (1 - residual + residual / self.mean_weight)
 
     @property
     def line_mean_heritability_(self) -> float:
@@ -88,7 +96,7 @@ class JointVarianceModel(JointModel):
         return self._frame(found, found.reliabilities)
 
     def cautions(self) -> dict[str, str]:
-        found, heritabilities = {}, self.heritability_
+        found, heritabilities = {}, self.heritability_at_mean_weight
         if len(lacking := heritabilities.index[~(heritabilities > _NO_HERITABILITY)]):
             found["signal"] = (
                 f"no additive variance shows in {', '.join(lacking)}: do not select on "

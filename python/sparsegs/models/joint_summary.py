@@ -45,11 +45,14 @@ def describe_joint(model: Any, kind: str) -> list[str]:
 
 
 def _heritabilities(model: Any) -> list[str]:
-    values = model.heritability_
+    values, typical = model.heritability_, model.heritability_at_mean_weight
     if len(values) > _LISTED_TRAITS:
-        return [f"Heritability of a record: {_spread(values.to_numpy())}"]
+        record = "a record" if model.mean_weight == 1 else "a record of mean weight"
+        return [f"Heritability of {record}: {_spread(typical.to_numpy())}"]
     table = pd.DataFrame({"records": [f"{count:,}" for count in model.counts]}, model.traits_)
     table["heritability (SE)"] = list(map(_with_error, values, model.heritability_error_))
+    if model.mean_weight != 1:
+        table["at the mean weight"] = [_with_error(value, np.nan) for value in typical]
     if model.line_means is not None and not np.isnan(model.line_means[:-1]).all():
         table["of a line's mean"] = [_with_error(value, np.nan) for value in model.line_means[:-1]]
     return _indented(table)

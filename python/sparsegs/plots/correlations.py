@@ -45,8 +45,8 @@ def plot_correlations(model: Any, ax: Any = None) -> Figure:
     ax.set_yticks(places, names)
     ax.tick_params(length=0, labelsize="medium" if count <= _WRITTEN_TRAITS else "x-small")
     if count <= _WRITTEN_TRAITS:
-        np.fill_diagonal(values, model.heritability_)
-        np.fill_diagonal(errors, model.heritability_error_)
+        np.fill_diagonal(values, model.heritability_at_mean_weight)
+        np.fill_diagonal(errors, model.heritability_error_ if model.mean_weight == 1 else np.nan)
         for (row, column), value in np.ndenumerate(values):
             text = "–" if np.isnan(value) else f"{value:.2f}"  # noqa: RUF001
             if row == column:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -41,6 +42,7 @@ SOLVER_PICTURES: list[Drawing] = [
 _LISTED = 10
 _LISTED_ROWS = 200
 _SURE_HERITABILITY = 3  # standard errors
+_VAGUE_SHARE = 0.1  # as a standard error
 _MEANINGS = {
     ADDITIVE: "genes that offspring inherit; selection works on this part",
     NON_ADDITIVE: "combinations of genes, which show in an individual but are not passed on",
@@ -116,15 +118,25 @@ def generations(model: Any) -> Iterator[str]:
 
 
 def _shares(model: MixedModel) -> Iterator[str]:
-    error = model.heritability_error_
+    background, heritability = model.background, model.heritability_
+    shares, error = pd.Series(background.shares()), model.heritability_error_
+    scale = f" on the {background.scale} scale" if background.scale else ""
+    if background.mean_weight != 1 and background.additive is not None:
+        # A record of weight 1 may be like none of the user's.
+        shares = pd.Series(background.additive.shares_by_name())
+        shares[RESIDUAL] /= background.mean_weight
+        heritability, shares, error = heritability / shares.sum(), shares / shares.sum(), np.nan
+        scale += " at the mean weight"
     uncertainty = f" (standard error {error:.2f})" if pd.notna(error) else ""
-    scale = f" on the {model.background.scale} scale" if model.background.scale else ""
     yield tag(
         "p",
-        f"The heritability{scale} is {model.heritability_:.2f}{uncertainty}: that share of the "
+        f"The heritability{scale} is {heritability:.2f}{uncertainty}: that share of the "
         "variation between records, fixed effects aside, is inherited.",
     )
-    yield bars((name, share, _meaning(name)) for name, share in model.background.shares().items())
+    yield bars((str(name), share, _meaning(name)) for name, share in shares.items())
+    if NON_ADDITIVE in shares and (spread := background.whole.share_errors[-1]) > _VAGUE_SHARE:
+        unsure = "The data hardly tell the non-additive part from the residual"
+        yield tag("p", f"{unsure}: the standard error of that split is {spread:.0%}.")
 
 
 def _joint_shares(model: JointVarianceModel) -> Iterator[str]:
@@ -136,9 +148,12 @@ def _joint_shares(model: JointVarianceModel) -> Iterator[str]:
         )
     own = model.components().query("trait == other_trait")
     shares = own.pivot(index="trait", columns="term", values="share")
-    shares = shares.loc[model.traits_, own["term"].unique()].map("{:.0%}".format)
+    shares = shares.loc[model.traits_, own["term"].unique()]
+    shares[RESIDUAL] /= model.mean_weight
+    shares = shares.div(shares.sum(axis=1), axis=0).map("{:.0%}".format)
     kind = "environment" if model.environments_ else "trait"
-    yield tag("p", f"The shares of the variation in each {kind}, fixed effects aside:")
+    weight = "" if model.mean_weight == 1 else " at the mean weight"
+    yield tag("p", f"The shares of the variation in each {kind}{weight}, fixed effects aside:")
     listing = table(shares.rename_axis(kind).reset_index())
     yield folded(f"{len(shares):,} {kind}s", [listing]) if len(shares) > 2 * _LISTED else listing
     yield findings(Finding("note", f"{name}: {_meaning(name)}") for name in shares.columns)
