@@ -10,7 +10,7 @@ common factor. `calibrated` finds that factor from probes, and then error varian
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
@@ -19,9 +19,10 @@ import numpy as np
 from ..data.least_squares import LeastSquares, incidence
 from ..data.records import Records
 from .absorption import AbsorbedModel, Absorption, HeldFeatures
-from .algebra import Operator, product, row_products
+from .algebra import Operator, row_products
 from .probes import signs
 from .sketch import LowRank, leading_loadings
+from .strips import Triangle
 from .system import Explained
 from .terms import Term
 
@@ -135,8 +136,7 @@ class Approximation:
             wanted = float(np.clip(wanted, _LEAST_SHRINKAGE, 1))
             if abs(wanted - model.shrinkage) < _SETTLED**3:
                 break
-            fields = self.records, self.terms, self.shares, self.loadings, self.scale, self.rest
-            change, model = wanted - model.shrinkage, Approximation(*fields, self.threads, wanted)
+            change, model = wanted - model.shrinkage, replace(self, shrinkage=wanted)
             if abs(change) < _SETTLED:
                 break
         return model
@@ -171,9 +171,9 @@ class Approximation:
         errors = own * (1 - own * self.information()) + self._errors_through_effects()
         known = 1 - errors / np.maximum(prior, np.finfo(float).tiny)
         sketch = structure.sketches()[0][1]
-        root = sketch.root
-        unknown = product(root, self._model.error_root)
-        matrix = self.shrinkage * product(root, root.T) - product(unknown, unknown.T)
+        root = sketch.root.astype(np.float32)
+        unknown = Triangle(self._model.error_root).after(root)
+        matrix = np.float32(self.shrinkage) * (root @ root.T) - unknown @ unknown.T
         rest, landmarks = 1 - self.shrinkage, sketch.landmarks
         return Explained(matrix, 1.0, rest, landmarks, known[:genotyped], known[genotyped:])
 

@@ -4,6 +4,7 @@ Time and memory grow linearly with the number of records.
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -77,6 +78,14 @@ class IterativeSystem:
 
     def precondition(self, right: np.ndarray) -> np.ndarray:
         return self._near.project(right)
+
+    def reweighted(
+        self, records: Records, terms: Sequence[Term], shares: np.ndarray
+    ) -> "IterativeSystem":
+        """The system of the same genetic model, where only the records' noise is another."""
+        equations = IterativeEquations(records, terms, self._equations.seed, self._near.threads)
+        near = replace(self._near, records=records, terms=terms, shares=shares)
+        return IterativeSystem(equations, shares, near)
 
     def project(self, right: np.ndarray, tolerance: float = _FORM_TOLERANCE) -> np.ndarray:
         """``P @ right`` (n, k); by default as closely as ``right' P right`` needs it."""

@@ -113,11 +113,13 @@ class MarkerKernels:
             f"The large form of the mixed model, with {levels:,} individuals,",
             "Use fewer kernels, or fewer records.",
         )
-        linear = [self.linear(place, landmarks) for place in range(len(self.codes))]
-        for name in names:
-            markers, rate = linear[self.places[name]], KERNELS[name].rate
-            structures[name] = Gaussian(markers, rate) if rate else markers
-        return structures
+        for place in {self.places[name] for name in names}:
+            markers = self.linear(place, landmarks)
+            rates = {name: KERNELS[name].rate for name in names if self.places[name] == place}
+            structures |= dict.fromkeys(rates, markers)
+            if curved := {name: rate for name, rate in rates.items() if rate}:
+                structures.update(zip(curved, markers.gaussians([*curved.values()]), strict=True))
+        return {name: structures[name] for name in names}
 
     def held(self, names: list[str], working_copies: int = 4) -> dict[str, Given]:
         """Structures that hold their matrices. Each is computed once."""

@@ -56,6 +56,11 @@ class LowRank:
         """The landmarks' loadings (m, m)."""
         return self.loadings[self.landmarks]
 
+    @cached_property
+    def among_landmarks(self) -> np.ndarray:
+        """The sketched covariance (m, m) of the landmarks."""
+        return self.at_landmarks @ self.at_landmarks.T
+
     def _summed(self, right: np.ndarray) -> np.ndarray:
         return thin_product(self.loadings, right, self.threads, transpose=True)
 
@@ -63,7 +68,7 @@ class LowRank:
 def leading_loadings(parts: Sequence[tuple[float, LowRank]], rank: int) -> np.ndarray:
     """Loadings (q, rank or fewer) of a weighted sum of sketches, along its leading directions."""
     first = parts[0][1]
-    square = sum(share * product(s.at_landmarks, s.at_landmarks.T) for share, s in parts)
+    square = sum(share * s.among_landmarks for share, s in parts)
     directions = _leading_directions(np.asarray(square, np.float64), rank)
     mixings = [share * product(s.at_landmarks.T, directions) for share, s in parts]
     loadings = np.zeros((len(first.loadings), directions.shape[1]), np.float32)

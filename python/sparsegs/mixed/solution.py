@@ -12,7 +12,7 @@ from ..data.records import Records
 from ..runtime import blas
 from .algebra import SINGLE_FROM, Operator
 from .conjugate_gradients import project
-from .iterative import IterativeEquations
+from .iterative import IterativeEquations, IterativeSystem
 from .level_space import LevelEquations, crosses
 from .marker_space import MarkerEquations
 from .reml import Estimate, Likelihood, maximize
@@ -192,7 +192,8 @@ def held_out_values(solution: Solution, held_out: np.ndarray) -> np.ndarray:
     *terms, residual = solution.terms
     terms.append(replace(residual, structure=Identity(1 / others.relative_weights)))
     shares = np.append(shares[:-1], shares[-1] / others.typical_weight)
-    near = _prepare(others, terms, solution.options).at(shares)
+    assert isinstance(solution.system, IterativeSystem)
+    near = solution.system.reweighted(others, terms, shares)
     dual = dual_of(others, terms, shares, records.y, near, _VALIDATING_TOLERANCE)
     return replace(solution, dual=dual).genetic_values()
 

@@ -1,18 +1,17 @@
 """Covariances among the levels of a random effect. Each has a variance of 1 among its levels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
 
 from .algebra import Operator, in_range, precision, product
 from .codes import Codes
 from .predictors import Component, gaussian_kernel, less_linear_term
 from .sketch import LowRank
-from .strips import Triangle, stacked, thin_product
+from .strips import thin_product
 
 
 class Structure:
@@ -147,24 +146,23 @@ class Markers(Structure):
         return self.codes.diagonal()
 
     @cached_property
-    def sample(self) -> Codes:
-        """The codes of the landmarks."""
-        return self.codes.take(self.landmarks)
-
-    @cached_property
     def sketch(self) -> LowRank:
         """The approximation of low rank."""
-        columns = self.codes.relationships(self.sample, np.float32)
-        return LowRank(columns, self.landmarks, self.codes.threads)
+        return LowRank(self._columns(), self.landmarks, self.codes.threads)
 
     def sketches(self) -> list[tuple[float, LowRank]]:
         return [(1.0, self.sketch)]
 
-    def columns(self) -> np.ndarray:
-        """The relationships (size, m) with the landmarks, recovered from the sketch."""
-        sketch = self.sketch
-        inverse = Triangle(lapack.dtrtri(sketch.root)[0])
-        return stacked(lambda rows: inverse.after(sketch.loadings[rows]), self.size, sketch.threads)
+    def gaussians(self, rates: Sequence[float]) -> list["Gaussian"]:
+        """The Gaussian kernels of these codes. They share one pass over them with the sketch."""
+        columns = self._columns()
+        kernels = [Gaussian(self, columns, rate) for rate in rates]
+        self.sketch = LowRank(columns, self.landmarks, self.codes.threads)
+        return kernels
+
+    def _columns(self) -> np.ndarray:
+        """The relationships (size, m) with the landmarks."""
+        return self.codes.relationships(self.codes.take(self.landmarks), np.float32)
 
     def predictor(self, dual: np.ndarray) -> Component:
         return Component(self.place, self.effects(dual[:, None])[:, 0])
@@ -180,12 +178,13 @@ class Gaussian(Structure):
     """A Gaussian kernel of too many individuals to hold.
 
     Its diagonal is exact. So is its term that is linear in the relationships of `markers`, but that
-    all individuals get the mean slope. The rest, which is positive semi-definite, is sketched.
+    all individuals get the mean slope. The rest, which is positive semi-definite, is sketched
+    from the `block` of relationships with the landmarks.
     """
 
-    def __init__(self, markers: Markers, rate: float) -> None:
+    def __init__(self, markers: Markers, block: np.ndarray, rate: float) -> None:
         self.size, self._markers, self._rate = markers.size, markers, rate
-        own, threads, block = markers.diagonal, markers.codes.threads, markers.columns()
+        own, threads = markers.diagonal, markers.codes.threads
         theirs = own[markers.landmarks]
         columns = gaussian_kernel(block, own, theirs, rate, threads)
         self._height, self.slope = gaussian_scale(columns, rate)
