@@ -2,13 +2,15 @@
 
 import _thread
 import dataclasses
+import functools
 import itertools
 import threading
 
 import numpy as np
 import pytest
 import scipy.linalg
-from scipy.special import betaln, softmax
+from scipy.special import betaln, logsumexp, softmax
+from scipy.stats import beta
 
 from sparsegs import _core
 from sparsegs.sparse import mixture
@@ -29,6 +31,28 @@ def fit_mixture(inputs, y, weights=(), *, covariates=None, projection=None, fact
     return mixture.fit_mixture(inputs, records, **settings)
 
 
+@functools.cache
+def log_prior(counts):
+    """Of one assignment with these counts in the four parts, for markers that make one run."""
+    zero, small, medium, large = counts
+    shares = np.minimum(np.array([0.5, 0.35, 0.15]) * 0.3 / 0.7 / sum(counts) / SIZES, 0.33)
+    sizeable = shares[1:].sum()
+
+    def shapes(mean):
+        return np.array([0.25, 0.25 * (1 / mean - 1)])
+
+    # Quantiles of the overall share, and the beta-binomial chance of the run at each.
+    q = beta.ppf((np.arange(4000) + 0.5) / 4000, *shapes(sizeable)).clip(1e-12, 1 - 1e-12)
+    run = betaln(15 * q + medium + large, 15 * (1 - q) + zero + small) - betaln(
+        15 * q, 15 * (1 - q)
+    )
+    return (
+        logsumexp(run)
+        + betaln(*shapes(shares[2] / sizeable) + np.array([large, medium]))
+        + betaln(*shapes(shares[0] / (1 - sizeable)) + np.array([small, zero]))
+    )
+
+
 def exact_posterior(X, y, covariance, fixed):
     """Effects, probabilities and residual variance, summed over all assignments to the parts."""
     X = imputed(X)
@@ -38,7 +62,6 @@ def exact_posterior(X, y, covariance, fixed):
         np.outer(np.ones(markers) / variances.mean(), SIZES[:2]),
         SIZES[2] / variances,
     ]
-    expected = np.minimum(np.array([0.5, 0.35, 0.15]) * 0.3 / 0.7 / markers / SIZES, 0.33)
     contrasts = scipy.linalg.null_space(fixed.T)
     white = np.linalg.solve(np.linalg.cholesky(contrasts.T @ covariance @ contrasts), contrasts.T)
     X, y = white @ X, white @ y
@@ -49,7 +72,7 @@ def exact_posterior(X, y, covariance, fixed):
         effects = np.linalg.solve(system, own * (X.T @ y))
         squares = y @ (y - X @ effects)
         logs.append(
-            betaln(1 + counts[1:], 1 / expected - 1 + counts.cumsum()[:3]).sum()
+            log_prior(tuple(counts))
             - np.linalg.slogdet(system)[1] / 2
             - len(y) / 2 * np.log(squares)
         )
@@ -174,6 +197,23 @@ def test_a_large_locus_is_found_at_any_frequency(frequency):
     found = fit_mixture(packed(X), X @ effects + rng.normal(size=1500))
     assert found.probabilities[17] > 0.95
     assert found.effects[17] == pytest.approx(effects[17], rel=0.25)
+
+
+def test_the_share_of_small_effects_settles_within_the_default_sweeps():
+    rng = np.random.default_rng(9)
+    X, effects = random_counts(1600, 1500, seed=9), np.zeros(1500)
+    effects[::100] = rng.normal(size=15)
+    values = X @ effects / (X @ effects).std()
+    found = fit_mixture(packed(X[:800]), values[:800] + rng.normal(size=800), heritability=0.5)
+    assert found.shares[1] < 0.05  # it starts at 0.24
+
+
+def test_a_sizeable_marker_raises_the_chances_of_its_run():
+    X, _, rng = polygenic(10, markers=70)
+    found = fit_mixture(packed(X), X[:, 25] / X[:, 25].std() + rng.normal(size=1500))
+    chances = np.delete(found.probabilities, 25)
+    assert found.probabilities[25] > 0.99
+    assert np.median(chances[20:39]) > 2 * np.median(np.r_[chances[:20], chances[39:]])
 
 
 def test_noise_gives_no_probable_marker():

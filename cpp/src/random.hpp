@@ -39,8 +39,12 @@ class Random {
       if (square > 0 && square < 1) return x * std::sqrt(-2 * std::log(square) / square);
     }
   }
-  /// Marsaglia and Tsang's method, for a shape of at least 1 and a scale of 1.
+  /// Marsaglia and Tsang's method, for a scale of 1.
   double gamma(double shape) {
+    if (shape < 1) {
+      const double larger = gamma(shape + 1);
+      return larger * std::pow(1 - uniform(0, 1), 1 / shape);
+    }
     const double mode = shape - 1.0 / 3;
     for (;;) {
       const double z = normal();

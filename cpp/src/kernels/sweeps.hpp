@@ -24,14 +24,16 @@ struct SweepVector {
 /// The parts of a mixture at each marker. All vectors are padded to a further kSampleMultiple.
 struct PartVectors {
   static constexpr int kParts = 4;
+  static constexpr int kFirstSizeable = 2;
 
-  /// A part's chance is in proportion to share * root * exp(factor * half_precision * score^2).
-  /// The factors of part 0 are 0.
+  /// A part's chance is in proportion to share * root * exp(factor * half_precision * score^2),
+  /// and for a sizeable part to the odds as well.
   float shares[kParts];
   float half_precision;
   const float* const* roots;
   const float* const* factors;
   const float* scores;
+  const float* sizeable_odds;
   float* const* chances;
 };
 

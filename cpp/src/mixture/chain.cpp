@@ -28,7 +28,7 @@ Chain::Chain(const TrainingSet& set, const Prior& prior, Random random, const Wo
       random_(random),
       effects_(Eigen::VectorXf::Zero(length(set.information))),
       parts_(set, prior),
-      shares_(prior.shares),
+      membership_(prior, length(set.information)),
       vectors_(4, set.regression.samples()),
       others_(set.regression.y) {
   FloatsView values(vectors_[1], others_.size());
@@ -44,17 +44,20 @@ void Chain::sweep(Totals& totals, const Workers& workers) {
   penalty_ = penalised_ = 0;
   draw_marker_effects(totals, workers);
   if (!set_->regression.projected) draw_other_effects(workers);
-  draw_shares();
+  if (++sweeps_ < kSettlingSweeps) {
+    membership_.settle_shares(parts_);
+  } else {
+    membership_.draw_shares(random_);
+  }
   draw_residual_variance();
   totals.sweeps += 1;
-  totals.shares += shares_;
+  totals.shares += membership_.shares();
   totals.residual_variance += residual_variance_;
 }
 
 float Chain::draw_effect(Index marker, int part, float score) {
   const double factor = parts_.factor(part, marker);
   const double effect = factor * score + std::sqrt(factor * residual_variance_) * random_.normal();
-  counts_[part] += 1;
   penalty_ += effect * effect / prior_->variances(part, marker);
   penalised_ += 1;
   return static_cast<float>(effect);
@@ -63,8 +66,7 @@ float Chain::draw_effect(Index marker, int part, float score) {
 void Chain::draw_marker_effects(Totals& totals, const Workers& workers) {
   constexpr Index kMarkersBetweenPolls = 1024;
   const Index count = effects_.size();
-  counts_.setZero();
-  parts_.start_sweep(shares_, residual_variance_);
+  parts_.start_sweep(membership_.shares_within(), residual_variance_);
   SweptResiduals residuals(*set_, vectors_[0], vectors_[3],
                            static_cast<float>(std::sqrt(residual_variance_)));
   for (Index j = 0; j < count; ++j) {
@@ -72,8 +74,8 @@ void Chain::draw_marker_effects(Totals& totals, const Workers& workers) {
     const float slope = residuals.slope(j);
     const float information = set_->information[j];
     const float score = slope + information * effects_[j];
-    parts_.set_score(j, score);
-    const int part = parts_.pick(j, random_.unit());
+    const int part = parts_.pick(j, score, membership_.sizeable_odds(j), random_.unit());
+    membership_.assign(j, part);
     const float effect = part == 0 ? 0 : draw_effect(j, part, score);
     if (const float change = effect - effects_[j]; change != 0) {
       residuals.subtract(j, change);
@@ -81,7 +83,6 @@ void Chain::draw_marker_effects(Totals& totals, const Workers& workers) {
       loss_ += change * (static_cast<double>(change) * information - 2 * slope);
     }
   }
-  counts_[0] = static_cast<double>(count) - counts_.sum();
   parts_.add_means(totals.effects, totals.probabilities);
 }
 
@@ -125,18 +126,6 @@ void Chain::draw_other_effects(const Workers& workers) {
       regression.factors.ridge().dot(levels.cwiseAbs2()) + regression.ridge.dot(slopes.cwiseAbs2());
   penalised_ += static_cast<double>((regression.factors.ridge().array() > 0).count() +
                                     (regression.ridge.array() > 0).count());
-}
-
-// From the largest part down, each takes a share of the markers that the larger ones leave. That
-// share has a Beta(1, b) prior, which is nearly exponential, and so a Beta posterior.
-void Chain::draw_shares() {
-  shares_[0] = 1;
-  for (int part = kMixtureParts - 1; part > 0; --part) {
-    const double taken = random_.gamma(1 + counts_[part]);
-    const double left = random_.gamma(1 / prior_->shares[part] - 1 + counts_.head(part).sum());
-    shares_[part] = shares_[0] * taken / (taken + left);
-    shares_[0] *= left / (taken + left);
-  }
 }
 
 void Chain::draw_residual_variance() {

@@ -2,6 +2,7 @@
 
 #include <Eigen/Core>
 
+#include "mixture/membership.hpp"
 #include "mixture/parts.hpp"
 #include "mixture/prior.hpp"
 #include "mixture/regression.hpp"
@@ -23,6 +24,9 @@ struct Totals {
   double residual_variance = 0;
 };
 
+/// So many first sweeps move the shares toward their posterior's mode, and do not draw them.
+inline constexpr int kSettlingSweeps = 20;
+
 /// One Markov chain. The training set and the prior must outlive it.
 class Chain {
  public:
@@ -36,16 +40,15 @@ class Chain {
   float draw_effect(Index marker, int part, float score);
   void draw_marker_effects(Totals& totals, const Workers& workers);
   void draw_other_effects(const Workers& workers);
-  void draw_shares();
   void draw_residual_variance();
 
   const TrainingSet* set_;
   const Prior* prior_;
   Random random_;
+  int sweeps_ = 0;
   Eigen::VectorXf effects_;
   PartChances parts_;
-  Shares shares_;
-  Shares counts_ = Shares::Zero();
+  Membership membership_;
   double residual_variance_ = 1;
   /// M r, two vectors for the loss to work in, and one for the sweep.
   Vectors vectors_;

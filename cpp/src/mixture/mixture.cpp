@@ -26,6 +26,12 @@ constexpr int kFewestSweeps = 50;
 // The share of the sweeps, at least, that is discarded as burn-in.
 constexpr double kBurnIn = 0.15;
 
+// The first sweeps of a chain of this length, which are discarded.
+int burn_in(int sweeps) {
+  return std::max(static_cast<int>(std::ceil(kBurnIn * sweeps)),
+                  std::min(mixture::kSettlingSweeps, sweeps / 2));
+}
+
 // What the chains found in some successive sweeps.
 struct Stage {
   int first_sweep = 0;
@@ -121,7 +127,7 @@ Posterior sample(const TrainingSet& set, const Prior& prior, const MixtureOption
     posterior.stages.push_back(run_stage(chains, done, sweeps, set.regression, workers));
     done += sweeps;
     if (options.progress) options.progress(done);
-    while (posterior.stages.size() > 1 && posterior.stages.front().first_sweep < kBurnIn * done) {
+    while (posterior.stages.size() > 1 && posterior.stages.front().first_sweep < burn_in(done)) {
       posterior.stages.pop_front();
     }
     appraise(posterior, chains, set.regression, workers);
@@ -193,7 +199,7 @@ void cross_validate(const Regression& regression, const Prior& prior, const Mixt
                     MixtureSummary& summary, const Workers& workers) {
   summary.validation_values.assign(regression.samples(), kMissing);
   summary.validation_residuals.assign(regression.samples(), kMissing);
-  const int burn_in = static_cast<int>(kBurnIn * summary.sweeps);
+  const int discarded = burn_in(summary.sweeps);
   for (Index first = 0; first < regression.whole(); first += workers.threads()) {
     std::deque<TrainingSet> sets;
     std::vector<Chain> chains;
@@ -202,8 +208,9 @@ void cross_validate(const Regression& regression, const Prior& prior, const Mixt
       chains.emplace_back(sets.emplace_back(regression, fold, workers), prior,
                           Random(options.seed, 2 * fold + 1), workers);
     }
-    if (burn_in > 0) run_stage(chains, 0, burn_in, regression, workers);
-    const Stage stage = run_stage(chains, burn_in, summary.sweeps - burn_in, regression, workers);
+    if (discarded > 0) run_stage(chains, 0, discarded, regression, workers);
+    const Stage stage =
+        run_stage(chains, discarded, summary.sweeps - discarded, regression, workers);
     for (Index c = 0; c < length(chains); ++c) {
       predict_fold(regression, first + c, stage.totals[c].effects / stage.totals[c].sweeps, summary,
                    workers);

@@ -2,7 +2,8 @@
 
 namespace sparsegs::mixture {
 
-static_assert(PartVectors::kParts == kMixtureParts);
+static_assert(PartVectors::kParts == kMixtureParts &&
+              PartVectors::kFirstSizeable == kFirstSizeablePart);
 
 PartChances::PartChances(const TrainingSet& set, const Prior& prior)
     : kernels_(&set.regression.kernels),
@@ -10,8 +11,8 @@ PartChances::PartChances(const TrainingSet& set, const Prior& prior)
       factors_(kMixtureParts, markers_ + kSampleMultiple),
       roots_(kMixtureParts, markers_ + kSampleMultiple),
       chances_(kMixtureParts, markers_ + kSampleMultiple),
-      scores_(1, markers_ + kSampleMultiple),
-      bounds_(2, markers_) {
+      given_(2, markers_ + kSampleMultiple),
+      bounds_(3, markers_) {
   const auto information = Eigen::ArrayXf::Map(set.information.data(), markers_);
   for (int part = 0; part < kMixtureParts; ++part) {
     const Eigen::ArrayXf variances = prior.variances.row(part);
@@ -21,17 +22,20 @@ PartChances::PartChances(const TrainingSet& set, const Prior& prior)
   }
   parts_.roots = roots_.pointers().data();
   parts_.factors = factors_.pointers().data();
-  parts_.scores = scores_[0];
+  parts_.scores = given_[kScores];
+  parts_.sizeable_odds = given_[kSizeableOdds];
   parts_.chances = chances_.pointers().data();
 }
 
 void PartChances::start_sweep(const Shares& shares, double residual_variance) {
   Eigen::Array4f::Map(parts_.shares) = shares.cast<float>();
   parts_.half_precision = static_cast<float>(0.5 / residual_variance);
-  auto odds = view(bounds_[kOdds]).setZero();
+  view(bounds_[kSmall]).setZero();
+  view(bounds_[kSizeable]).setZero();
   auto slopes = view(bounds_[kSlope]).setZero();
   for (int part = 1; part < kMixtureParts; ++part) {
-    odds += static_cast<float>(shares[part] / shares[0]) * view(roots_[part]);
+    view(bounds_[part < kFirstSizeablePart ? kSmall : kSizeable]) +=
+        static_cast<float>(shares[part] / shares[0]) * view(roots_[part]);
     slopes = slopes.max(parts_.half_precision / 4 * view(factors_[part]));
   }
 }
@@ -48,9 +52,9 @@ int PartChances::pick_exactly(Index marker, float uniform) {
 void PartChances::add_means(Eigen::VectorXf& effects, Eigen::VectorXf& probabilities) {
   kernels_->weigh_parts(parts_, 0, markers_);
   for (int part = 1; part < kMixtureParts; ++part) {
-    effects.array() += view(chances_[part]) * view(factors_[part]) * view(scores_[0]);
+    effects.array() += of(part) * view(factors_[part]) * view(given_[kScores]);
   }
-  probabilities.array() += view(chances_[kMixtureParts - 2]) + view(chances_[kMixtureParts - 1]);
+  probabilities.array() += of(2) + of(3);
 }
 
 }  // namespace sparsegs::mixture

@@ -2,6 +2,7 @@
 
 #include <Eigen/Core>
 #include <algorithm>
+#include <cstdint>
 
 #include "mixture/prior.hpp"
 #include "mixture/regression.hpp"
@@ -17,27 +18,38 @@ class PartChances {
  public:
   PartChances(const TrainingSet& set, const Prior& prior);
 
+  /// The `shares` are as Membership::shares_within gives them.
   void start_sweep(const Shares& shares, double residual_variance);
-  void set_score(Index marker, float score) { scores_[0][marker] = score; }
 
-  /// The part that a `uniform` number on [0, 1) picks for a marker whose score is set.
-  [[nodiscard]] int pick(Index marker, float uniform) {
+  /// The part that a `uniform` number on [0, 1) picks for a marker. `sizeable_odds` are its
+  /// prior's.
+  [[nodiscard]] int pick(Index marker, float score, float sizeable_odds, float uniform) {
+    given_[kScores][marker] = score;
+    given_[kSizeableOdds][marker] = sizeable_odds;
     // Most effects stay zero, and a bound on the odds against that shows it without an exponential:
     // exp(-x) is at least (1 - x / 4)^4.
-    const float score = scores_[0][marker];
+    const float odds = bounds_[kSmall][marker] + sizeable_odds * bounds_[kSizeable][marker];
     const float base = std::max(1 - bounds_[kSlope][marker] * score * score, 0.F);
-    if (uniform * bounds_[kOdds][marker] < (1 - uniform) * (base * base) * (base * base)) return 0;
+    if (uniform * odds < (1 - uniform) * (base * base) * (base * base)) return 0;
     return pick_exactly(marker, uniform);
   }
   [[nodiscard]] float factor(int part, Index marker) const { return factors_[part][marker]; }
 
-  /// Once all scores are set: adds each marker's mean effect, and its chance of the last two parts.
+  /// Once all markers are picked: adds each one's mean effect, and its chance of being sizeable.
   void add_means(Eigen::VectorXf& effects, Eigen::VectorXf& probabilities);
+  /// After that: each marker's chance of a part, and the prior odds that it was picked with.
+  [[nodiscard]] Eigen::Map<const Eigen::ArrayXf> of(int part) const {
+    return {chances_[part], markers_};
+  }
+  [[nodiscard]] Eigen::Map<const Eigen::ArrayXf> sizeable_odds() const {
+    return {given_[kSizeableOdds], markers_};
+  }
 
  private:
-  /// The odds against no effect at a score of 0, and the largest x / 4 at a score of 1.
-  static constexpr Index kOdds = 0;
-  static constexpr Index kSlope = 1;
+  /// The vectors of `given_`.
+  enum : std::uint8_t { kScores, kSizeableOdds };
+  /// Those of `bounds_`: two terms of the odds at a score of 0, and the largest x / 4 at one of 1.
+  enum : std::uint8_t { kSmall, kSizeable, kSlope };
 
   int pick_exactly(Index marker, float uniform);
   [[nodiscard]] Eigen::Map<Eigen::ArrayXf> view(float* vector) const { return {vector, markers_}; }
@@ -48,7 +60,7 @@ class PartChances {
   /// sqrt(c / v).
   Vectors roots_;
   Vectors chances_;
-  Vectors scores_;
+  Vectors given_;
   Vectors bounds_;
   PartVectors parts_{};
 };

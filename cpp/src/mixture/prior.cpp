@@ -47,11 +47,11 @@ Prior::Prior(const TrainingSet& set, const MixtureOptions& options)
 
   const double heritability = std::clamp(options.heritability, 0.01, 0.95);
   const double per_marker = heritability / (1 - heritability) / static_cast<double>(markers);
-  for (int part = 1; part < kMixtureParts; ++part) {
-    // The limit leaves some markers to every part.
-    shares[part] = std::min(kDivision[part - 1] * per_marker / sizes[part - 1], 0.33);
-  }
-  shares[0] = 1 - shares.sum();
+  // The limit leaves some markers to every part.
+  const auto share = [&](int k) { return std::min(kDivision[k] * per_marker / sizes[k], 0.33); };
+  sizeable = share(1) + share(2);
+  large = share(2) / sizeable;
+  small = share(0) / (1 - sizeable);
 }
 
 }  // namespace sparsegs::mixture

@@ -8,6 +8,8 @@
 namespace sparsegs::mixture {
 
 using Shares = Eigen::Array<double, kMixtureParts, 1>;
+/// The medium and the large effects are sizeable.
+inline constexpr int kFirstSizeablePart = 2;
 
 /// The prior of the effects, for markers of unit variance.
 struct Prior {
@@ -18,8 +20,11 @@ struct Prior {
   std::array<double, kMixtureParts - 1> sizes = {};
   /// Parts x markers: the variance of an effect over the residual variance. The first row is 0.
   Eigen::Array4Xf variances;
-  /// The share of the markers that each part is expected to have, where the chains start too.
-  Shares shares = Shares::Zero();
+  /// The expected shares, where the chains start too: of the sizeable markers among all, of the
+  /// large among those, and of the small among the others.
+  double sizeable = 0;
+  double large = 0;
+  double small = 0;
 };
 
 }  // namespace sparsegs::mixture

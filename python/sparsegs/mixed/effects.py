@@ -41,7 +41,8 @@ def predictor_of(
 
     The average effects regress the total genetic value on allele counts. What is linear in the
     codes carries over exactly; a dominance effect d adds ``d (q - p)``. Only the rest of a Gaussian
-    kernel's values goes through `regress`, which shrinks.
+    kernel's values goes through `regress`, which shrinks. What an individual's own records put into
+    that rest is left out: no offspring inherits it, and its regression would count them twice.
     """
     encodings, levels = [codes.encoding for codes in source.codes], source.calls.samples
     average, rest = np.zeros((source.calls.markers, *traits)), np.zeros((levels, *traits))
@@ -53,7 +54,8 @@ def predictor_of(
         if part.rate or effects is None:
             sums = codes.transpose_times(dual.reshape(levels, -1))
             effects = structure.slope / codes.encoding.mean_square * sums
-            rest += values - codes.times(effects).reshape(rest.shape)
+            private = (1 - structure.slope) * dual
+            rest += values - codes.times(effects).reshape(rest.shape) - private
             compared = (
                 structure.sketches()[0][1].landmarks if part.curved_only else np.arange(levels)
             )

@@ -43,6 +43,10 @@ _HERITABILITY_GAIN = 0.02
 # With fewer repeats that differ, the permanent variance is too vague to predict an effect with.
 _LEAST_DIFFERING_REPEATS = 10
 _REGRESSION_TOLERANCE = 3e-3
+# Sparse parts also fit some of the polygenic values. With all of their fit taken off, the
+# background was shrunk too far, and simulated herds had slopes up to 1.13; with half, 0.93 to 1.08.
+# With none, traits of few loci lost 0.007 of accuracy.
+_SUBTRACTED = 0.5
 _UNGENOTYPED = "ungenotyped"
 
 
@@ -312,7 +316,7 @@ def solve_beside(
     if not further.under.any():
         return replace(whole, dual=further.weight * whole.dual)
     under = records.per_record(further.under)
-    rest = solve_for(whole, records.y - under / further.under_weight)
+    rest = solve_for(whole, records.y - _SUBTRACTED * under / further.under_weight)
     y = further.weight * (records.y - records.y.mean()) - under
     return replace(rest, dual=dual_of(records, rest.terms, rest.estimate.shares, y, rest.system))
 

@@ -12,7 +12,7 @@ from .algebra import precision
 from .codes import Codes, encode
 from .encoding import Encoding
 from .predictors import Component, gaussian_kernel
-from .structures import Gaussian, Given, Markers, Structure, gaussian_scale
+from .structures import Given, Markers, Structure, gaussian_scale
 
 LANDMARKS = 1024
 # A lone kernel gives the reliabilities. In herds of 5,000, 1,024 landmarks overstate them by 0.02.

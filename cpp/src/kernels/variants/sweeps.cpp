@@ -98,6 +98,7 @@ void weigh_parts(const PartVectors& parts, Index begin, Index end) {
       const auto [power, small] = Exponential<float>::of_twice((exponents[k] - largest) / 2, 20);
       chances[k] =
           parts.shares[k] * load<Floats>(parts.roots[k] + j) * power * (1 + small) / (1 - small);
+      if (k >= PartVectors::kFirstSizeable) chances[k] *= load<Floats>(parts.sizeable_odds + j);
       total += chances[k];
     }
     const Floats scale = 1 / total;
