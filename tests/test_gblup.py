@@ -167,6 +167,28 @@ def test_breeding_values_leave_out_dominance():
         assert np.polyfit(found, true, 1)[0] == pytest.approx(1, abs=0.05)
 
 
+def test_a_gaussian_kernel_counts_an_individuals_own_record_once():
+    sim = sg.simulate(1200, 1500, population="unrelated", additive=1000)
+    variances = {"gaussian": 0.3, "sharp_gaussian": 0.3, "residual": 0.4}
+    model = sg.GBLUP(["gaussian", "sharp_gaussian"], variances=variances)
+    model.fit(sim.genotypes[:600], sim.phenotypes[:600])
+    young = sim.genotypes[600:]
+    # Among unrelated candidates, the kernels hold nothing but their linear term.
+    slope = np.polyfit(model.breeding_values(young), model.predict(young), 1)[0]
+    assert slope == pytest.approx(1, abs=0.03)
+
+
+def test_the_shares_in_a_summary_do_not_depend_on_the_unit_of_the_weights():
+    sim = sg.simulate(300, 400, epistatic=30)
+    weights = np.random.default_rng(0).uniform(0.5, 2, 300)
+    plain, heavy = (
+        sg.GBLUP(["balanced", "gaussian"]).fit(sim.genotypes, sim.phenotypes, unit * weights).model_
+        for unit in (1 / weights.mean(), 100)
+    )
+    assert heavy.background.shares() == pytest.approx(plain.background.shares(), abs=1e-3)
+    assert heavy.background.split_error == pytest.approx(plain.background.split_error, rel=1e-2)
+
+
 def test_heritability_is_that_of_the_additive_kernel_alone():
     counts, _, y = population(150, 80)
     alone, together = (sg.GBLUP(k).fit(counts, y) for k in ("additive", ALL))

@@ -132,8 +132,7 @@ def test_reliabilities_rise_with_the_accuracy_that_large_loci_bring():
     young, truth = sim.genotypes[800:], sim.breeding_values[800:]
     mixed, gblup = fit(sg.MixedSparseNet(), sim), fit(sg.GBLUP(), sim)
     realised = np.corrcoef(mixed.breeding_values(young), truth)[0, 1] ** 2
-    # The posterior cannot rule out many small effects, which this trait lacks.
-    assert realised - 0.15 < mixed.reliabilities(young).mean() < realised
+    assert mixed.reliabilities(young).mean() == pytest.approx(realised, abs=0.06)
     assert np.polyfit(mixed.breeding_values(young), truth, 1)[0] == pytest.approx(1, abs=0.1)
     assert gblup.reliabilities(young).mean() < realised - 0.3
 

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 import sparsegs as sg
 from designs import draw
 from mixed_reference import population
-from sparsegs.mixed import approximation, fitting, kernels, reml, solution
+from sparsegs.mixed import approximation, kernels, problem, reml, solution
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*the trait shows no")
 
@@ -49,7 +49,7 @@ def tables(model, design):
 def test_the_direct_system_is_exact_in_every_space(space, seed, shape):
     design = draw(seed, 130, 100, **shape)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(fitting, "choose_space", lambda *_: space)
+        patch.setattr(problem, "choose_space", lambda *_: space)
         model, dense = design.fit(), design.dense
     components, (values, fixed) = model.components(), tables(model, design)
     assert list(components.term) == [*dense.names, "residual"]

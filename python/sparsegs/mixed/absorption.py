@@ -138,7 +138,8 @@ class AbsorbedModel:
         def squares(panel: slice) -> np.ndarray:
             errors = root[: panel.stop, panel].astype(a.dtype)
             fits = a.sparse_model.normal.backward(a.whitened[:, : len(errors)] @ errors)
-            return row_products(*[combine(errors, fits)] * 2)
+            combined = combine(errors, fits)
+            return row_products(combined, combined)
 
         return sum(each_range(squares, ranges(len(root), _PANEL), a.threads), np.zeros(1))
 

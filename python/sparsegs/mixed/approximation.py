@@ -41,7 +41,7 @@ _LEAST_SHRINKAGE = 1e-3
 
 @dataclass(frozen=True, eq=False)
 class Approximation:
-    """Of the model with these `terms` and `shares`. The effects a have variance `scale`."""
+    """The model near that of these `terms` and `shares`. The effects a have variance `scale`."""
 
     records: Records
     terms: Sequence[Term]
@@ -60,7 +60,7 @@ class Approximation:
         shares: np.ndarray,
         threads: int,
     ) -> Self:
-        """With a single sketch F is all of it."""
+        """The approximation at these shares. With a single sketch, F is all of it."""
         pairs = zip(shares.tolist(), terms, strict=True)
         genetic = [(share, term.structure) for share, term in pairs if term.related and share]
         rest = sum((share * s.diagonal for share, s in genetic), np.zeros(records.genotyped))
@@ -115,7 +115,7 @@ class Approximation:
         return values + a.levels @ a.features.times(effects)
 
     def calibrated(self, true: Operator, generator: np.random.Generator) -> "Approximation":
-        """With d shrunk until the trace of P over d is that of the `true` projection.
+        """This model, with d shrunk until the trace of P over d is that of the `true` projection.
 
         Both traces come from the same probes, which cancels most of their noise.
         """

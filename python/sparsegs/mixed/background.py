@@ -114,11 +114,18 @@ class Background:
         names = self.whole.names if isinstance(self.predictor, MarkerPredictor) else []
         return any(name in KERNELS and KERNELS[name].rate for name in names)
 
+    @property
+    def heritability_at_mean_weight(self) -> float:
+        """The heritability of a typical record. One of weight 1 may be like none of the user's."""
+        residual = 0.0 if self.additive is None else float(self.additive.shares[-1])
+        return self.heritability / (1 - residual + residual / self.mean_weight)
+
     def shares(self) -> dict[str, float]:
-        """The variance of a record of weight 1, divided in a breeder's words. They add up to 1."""
+        """The shares of the variance of a record of the mean weight, in a breeder's words."""
+        whole = self.whole.shares_by_name(self.mean_weight)
         if self.curved and self.additive is not None:
             # The non-additive part is what the Gaussian kernels take from the environment.
-            shares, whole = self.additive.shares_by_name(), self.whole.shares_by_name()
+            shares = self.additive.shares_by_name(self.mean_weight)
             gains = {n: shares[n] - whole[n] for n in (PERMANENT, RESIDUAL) if n in shares}
             positive = sum(max(gain, 0) for gain in gains.values())
             taken = max(sum(gains.values()), 0)
@@ -126,7 +133,7 @@ class Background:
                 shares[name] -= taken * max(gain, 0) / (positive or 1)
             return {ADDITIVE: shares.pop(ADDITIVE, 0.0), NON_ADDITIVE: taken} | shares
         shares = {}
-        for name, share in self.whole.shares_by_name().items():
+        for name, share in whole.items():
             if name in KERNELS and isinstance(self.predictor, MarkerPredictor):
                 name = NON_ADDITIVE if KERNELS[name].rate or KERNELS[name].dominance else ADDITIVE
             shares[name] = shares.get(name, 0) + share
@@ -142,26 +149,33 @@ class Background:
         fits = (fit for fit in (self.additive, self.whole, self.variances) if fit is not None)
         return next(filter(None, (SHORT_STOPS.get(fit.stop_reason) for fit in fits)), None)
 
+    @property
+    def split_error(self) -> float:
+        """The standard error of the residual's share at the mean weight, by the delta method."""
+        share, weight = self.whole.shares[-1], self.mean_weight
+        return float(self.whole.share_errors[-1] / weight / (1 - share + share / weight) ** 2)
+
     def describe(self) -> list[str]:
         """Lines for a model's summary."""
         given = self.whole.stop_reason == "given" and self.whole.values.any()
         how = "given variances" if given else "variances by REML"
-        error = self.heritability_error
         lines = [
             f"Mixed model: {self.form} form, {how}",
-            f"Heritability: {self.heritability:.3f}" + f" (SE {error:.3f})" * bool(error == error),
+            f"Heritability: {self.heritability:.3f}",
         ]
+        if not np.isnan(self.heritability_error):
+            lines[-1] += f" (SE {self.heritability_error:.3f})"
         if self.scale:
             lines[-1] += f" on the {self.scale} scale"
         if self.mean_weight != 1 and self.additive is not None:
-            residual = self.additive.shares[-1]
-            at_mean = self.heritability / (1 - residual + residual / self.mean_weight)
+            at_mean = self.heritability_at_mean_weight
             lines[-1] += f" at weight 1; {at_mean:.3f} at the mean weight, {self.mean_weight:.3g}"
         if self.scale == "observed":
             lines[-1] += "; --categorical gives that of the liability"
         parts = ", ".join(f"{name} {text}" for name, text in _percentages(self.shares()).items())
-        lines.append(f"Shares of the variance: {parts}")
-        if self.curved and (spread := self.whole.share_errors[-1]) > 0:
+        where = "" if self.mean_weight == 1 else " at the mean weight"
+        lines.append(f"Shares of the variance{where}: {parts}")
+        if self.curved and (spread := self.split_error) > 0:
             lines.append(f"The split between non-additive and residual has an SE of {spread:.2f}.")
         return lines + [f"Dropped the {name} kernel: it does not vary." for name in self.dropped]
 

@@ -126,7 +126,8 @@ class PackedCodes:
         squares = np.zeros(self.calls.samples)
         for weight, markers in classes:
             # Taking some of the markers copies them, so that is done by strips.
-            for rows, part in [(markers, self)] if isinstance(markers, slice) else self._strips():
+            whole = isinstance(markers, slice)
+            for rows, part in [(slice(None), self)] if whole else self._strips():
                 if centres[markers].size:
                     inputs = part._inputs(markers)
                     squares[rows] += weight * _core.centered_squares(

@@ -7,11 +7,15 @@ import numpy as np
 
 from ..data.calls import Reading
 from .algebra import Operator
+from .conjugate_gradients import project
 from .kernels import MarkerKernels
 from .predictors import Component, MarkerPredictor
 from .solution import Solution
 from .structures import Structure
 from .terms import Term
+
+REGRESSION_TOLERANCE = 3e-3
+"""Of conjugate gradients, where genetic values are regressed on allele counts."""
 
 
 def marker_predictor(
@@ -21,7 +25,7 @@ def marker_predictor(
     duals: dict[Term, np.ndarray],
     regress: Callable[[np.ndarray], np.ndarray],
 ) -> MarkerPredictor:
-    """That of one trait, from the `duals` of its terms' levels."""
+    """The predictor of one trait, from the `duals` of its terms' levels."""
     typed = solution.records.genotyped
     kernels = {
         term.name: (term.structure, dual[:typed], solution.genetic_values(term.name))
@@ -37,7 +41,7 @@ def predictor_of(
     regress: Operator,
     traits: tuple[int, ...] = (),
 ) -> MarkerPredictor:
-    """From each kernel's structure, dual and genetic values, which have the shape (q, *traits).
+    """The predictor, from each kernel's structure, dual and genetic values (q, *traits).
 
     The average effects regress the total genetic value on allele counts. What is linear in the
     codes carries over exactly; a dominance effect d adds ``d (q - p)``. Only the rest of a Gaussian
@@ -67,6 +71,22 @@ def predictor_of(
     if rest.any():
         average += regress(rest)
     return MarkerPredictor(reading, encodings, parts, reference, average)
+
+
+def shrunk_effects(
+    source: MarkerKernels, structure: Structure | None, values: np.ndarray
+) -> np.ndarray:
+    """Additive GBLUP's effects (p, ...) for `values` (q, ...), at a heritability of a half."""
+    codes, columns = source.codes[0], values.reshape(len(values), -1)
+
+    def times(right: np.ndarray) -> np.ndarray:
+        if structure is None:
+            return right + codes.times(codes.transpose_times(right)) / codes.encoding.mean_square
+        return right + sum(factor * multiply(right) for factor, multiply in structure.summands())
+
+    duals = project(times, lambda right: right - right.mean(axis=0), columns, REGRESSION_TOLERANCE)
+    effects = codes.transpose_times(duals) / codes.encoding.mean_square
+    return effects.reshape(-1, *values.shape[1:])
 
 
 def _component(structure: Structure, dual: np.ndarray) -> Component:

@@ -33,7 +33,7 @@ class Encoding:
         frequencies, centres, variances = (
             moments[name] for name in ("frequencies", "centres", "variances")
         )
-        multipliers = 1.0 * (variances > 1e-10 * (variances + centres**2))
+        multipliers = np.where(variances > 1e-10 * (variances + centres**2), 1.0, 0.0)
         if weighted := balanced and calls.ploidy:
             multipliers *= _balanced_multipliers(frequencies)
         total = float(np.sum(variances * multipliers**2))

@@ -1,9 +1,9 @@
 """The fit of a polygenic background: the additive model, then all kernels, then sparse parts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,58 +14,26 @@ from ..data.training import TrainingSet
 from .background import Background
 from .effects import marker_predictor
 from .given import GivenKernels
-from .iterative import IterativeEquations
-from .kernels import KERNELS, MarkerKernels, resolve
-from .level_space import ROUGH_GAIN
+from .kernels import MarkerKernels
+from .options import BackgroundOptions
+from .problem import UNGENOTYPED, Problem, Start
 from .reliability import Reliability
-from .reml import Estimate
-from .reuse import marker_kernels
 from .solution import (
-    EXACT_LIMIT,
-    PROBED_FROM,
-    LinearModel,
     Solution,
-    SolverOptions,
-    choose_space,
     dual_of,
-    even_shares,
-    solve,
-    solve_again,
 )
-from .structures import Identity, Structure
-from .terms import PERMANENT, Term, require_estimable, terms_of
-from .ungenotyped import core_of, expected_values
-from .variances import GivenVariances, Variances, check_names, in_order
+from .system import System
+from .terms import PERMANENT
+from .variances import Variances
 
-PRECISE_GAIN = 1e-6
 # The additive model's last factorisation gives the reliabilities, so it must be near the maximum.
 _HERITABILITY_GAIN = 0.02
 # With fewer repeats that differ, the permanent variance is too vague to predict an effect with.
 _LEAST_DIFFERING_REPEATS = 10
-_REGRESSION_TOLERANCE = 3e-3
 # Sparse parts also fit some of the polygenic values. With all of their fit taken off, the
 # background was shrunk too far, and simulated herds had slopes up to 1.13; with half, 0.93 to 1.08.
 # With none, traits of few loci lost 0.007 of accuracy.
 _SUBTRACTED = 0.5
-_UNGENOTYPED = "ungenotyped"
-
-
-@dataclass(frozen=True)
-class BackgroundOptions:
-    """See `GBLUP` for the first three, and `SolverOptions` for most others.
-
-    Attributes:
-        observe_additive: Is given the additive model's effects of the codes, and its reliability.
-    """
-
-    kernels: str | Sequence[str]
-    form: str
-    variances: GivenVariances | None
-    threads: int
-    seed: int
-    gain: float = PRECISE_GAIN
-    prior: float = 0.0
-    observe_additive: Callable[[np.ndarray, Reliability | None], None] | None = None
 
 
 @dataclass(frozen=True)
@@ -83,10 +51,6 @@ class FurtherParts:
     under_weight: float
 
 
-FurtherFit: TypeAlias = Callable[[Solution, float], FurtherParts]
-"""Fits further parts, given the background and the additive model's share of the variance."""
-
-
 @dataclass(frozen=True)
 class _AdditiveResults:
     """What is kept of the additive model, so that its equations can be freed."""
@@ -97,215 +61,64 @@ class _AdditiveResults:
     ungenotyped: dict[str, np.ndarray]
 
 
-def fit_background(
-    training: TrainingSet, options: BackgroundOptions, fit_further: FurtherFit | None = None
-) -> tuple[Background, FixedEffects]:
-    """Fits ``y = X b + sum_k u_k + random effects + sparse parts + e``."""
-    records, model = training.records, _Model(training, options)
-    source, given = model.source, options.variances
-    alone, wanted = model.kernel_names()
+@dataclass(frozen=True)
+class BackgroundFit:
+    """The model ``y = X b + sum_k u_k + random effects + e``, solved. Sparse parts may join it.
 
-    plain_gain = min(options.gain, _HERITABILITY_GAIN)
-    whole = model.solve(
-        alone, (given.additive or given.whole) if given else None, gain=plain_gain, prior=0
-    )
-    additive = _additive_results(whole, source)
-    if options.observe_additive:
-        options.observe_additive(_code_effects(whole, source), additive.reliability)
-    near = whole.system if whole.options.space != "iterative" else None
-    if wanted != alone or (fit_further and whole.options.space == "markers"):
-        del whole  # frees its memory first
-        variances = given.whole if given else None
-        whole = model.solve(wanted, variances, additive, by_level=fit_further is not None)
-
-    genetic = environment = whole
-    if fit_further:
-        with whole.options.blas_threads(records):
-            further = fit_further(whole, additive.shares[0] if alone else 0.0)
-            genetic = solve_beside(whole, further, model.solve_for_rest)
-            values = genetic.genetic_values() + further.values
-            environment = model.solve_environment(whole, values, further.weight)
-
-    def regress(values: np.ndarray) -> np.ndarray:
-        return model.additive_effects(values, additive.shares, near or whole.system)
-
-    with whole.options.blas_threads(records):
-        unit = whole.unit * np.sqrt(whole.estimate.scale)
-        fixed = training.design.estimates(
-            environment.coefficients, whole.system.fixed_covariance, unit, records.least_squares
-        )
-        background = _background(training, source, additive, (whole, genetic, environment), regress)
-    return background, fixed
-
-
-def linear_models(training: TrainingSet, options: BackgroundOptions) -> list[LinearModel]:
-    """The additive model, and the whole one if that is another, to be solved many times over."""
-    model, given = _Model(training, options), options.variances
-    alone, wanted = model.kernel_names()
-    models = [model.linear(alone, (given.additive or given.whole) if given else None, 0.0)]
-    if wanted != alone:
-        models.append(model.linear(wanted, given.whole if given else None, options.prior))
-    return models
-
-
-class _Model:
-    """The records and the kernels, and the fits of some of those.
-
-    The first fit settles what is expected of records without genotypes; all are of y less that.
+    Attributes:
+        whole: The solution with all the kernels.
+        near: The additive model's system, or another that can precondition it.
     """
 
-    def __init__(self, training: TrainingSet, options: BackgroundOptions) -> None:
-        self._records = records = training.records
-        self._options, calls = options, training.identity.calls
-        self.source: MarkerKernels | GivenKernels
-        if calls is None:
-            if options.form == "large":
-                raise ValueError("the large form needs genotypes, not relationship matrices")
-            self.source = GivenKernels(training.X, training.identity.rows)
-        else:
-            self.source = marker_kernels(calls, resolve(options.kernels), options.threads)
-        self._core = core_of(records)
-        given = options.variances.whole if options.variances else None
-        self._permanent = settle_terms(records, self._core or records, self.source.names, given)
+    training: TrainingSet
+    problem: Problem
+    additive: _AdditiveResults
+    whole: Solution
+    near: System
 
-    def solve(
-        self,
-        names: list[str],
-        variances: dict[str, float] | None,
-        additive: _AdditiveResults | None = None,
-        by_level: bool = False,
-        **changes: Any,
-    ) -> Solution:
-        """The model with these kernels. `by_level` rules out the space of markers."""
-        solve_for = partial(self._solve, names, by_level, changes)
-        if self._core is None:
-            return solve_for(self._records, variances, additive)
-        core = solve_for(self._core, variances, additive)
-        if additive is None:
-            offsets = expected_values(self._records, core.genetic_values())
-            self._records = self._records.with_values(self._records.y - offsets)
-        estimate, found = core.estimate, Variances.of(core, self.source.sizes).by_name()
-        del core  # frees its memory
-        solution = solve_for(self._records, found if any(found.values()) else None, None)
-        described = replace(
-            solution.estimate, covariance=estimate.covariance, stop_reason=estimate.stop_reason
-        )
-        return replace(solution, estimate=described)
+    @classmethod
+    def of(cls, training: TrainingSet, options: BackgroundOptions, by_level: bool = False) -> Self:
+        """The fit to a `training` set. Sparse parts need it `by_level`, and not by markers."""
+        problem = Problem(training, options)
+        source, given = problem.source, options.variances
+        alone, wanted = problem.kernel_names()
+        gain = min(options.gain, _HERITABILITY_GAIN)
+        variances = (given.additive or given.whole) if given else None
+        whole = problem.solve(alone, variances, gain=gain, prior=0)
+        additive = _additive_results(whole, source)
+        if options.observe_additive:
+            options.observe_additive(_code_effects(whole, source), additive.reliability)
+        near = whole.system if whole.options.space != "iterative" else None
+        if wanted != alone or (by_level and whole.options.space == "markers"):
+            start = Start(additive.shares, whole.records)
+            del whole  # frees its memory first
+            whole = problem.solve(wanted, given.whole if given else None, start, by_level)
+        return cls(training, problem, additive, whole, near or whole.system)
 
-    def _solve(
-        self,
-        names: list[str],
-        by_level: bool,
-        changes: dict[str, Any],
-        records: Records,
-        variances: dict[str, float] | None,
-        additive: _AdditiveResults | None,
-    ) -> Solution:
-        options, source = self._options, self.source
-        effects = None if by_level else self._effects(records, names)
-        form = (
-            "exact" if isinstance(source, GivenKernels) and options.form == "auto" else options.form
-        )
-        space = choose_space(records, form, effects)
-        terms = terms_of(records, self._structures(names, space), self._permanent)
-        solver = SolverOptions(
-            space,
-            options.threads,
-            options.gain,
-            options.prior,
-            self._ordered(variances, terms, records),
-            isinstance(source, MarkerKernels),
-            options.seed,
-        )
-        start = None
-        if additive is not None and names and (space != "iterative" or options.gain < ROUGH_GAIN):
-            start = _shares_after(additive.shares, terms)
-        return solve(records, terms, replace(solver, **changes), start)
+    @property
+    def additive_share(self) -> float:
+        """The additive kernel's share of the variance of a typical record, when it is alone."""
+        source = self.problem.source
+        return float(self.additive.shares[0]) if source.additive in source.sizes else 0.0
 
-    def kernel_names(self) -> tuple[list[str], list[str]]:
-        """The kernels of the additive model and of the whole one, as far as they vary."""
-        source = self.source
-        alone = [name for name in source.sizes if name == source.additive]
-        return alone, [name for name in source.names if name in source.sizes]
-
-    def linear(self, names: list[str], given: dict[str, float] | None, prior: float) -> LinearModel:
-        """Never in the space of markers, and direct only while an inverse is cheap."""
-        records, options = self._records, self._options
-        markers = isinstance(self.source, MarkerKernels)
-        space = choose_space(records, options.form if markers else "exact", None)
-        if markers and records.levels >= (PROBED_FROM if options.form == "auto" else EXACT_LIMIT):
-            space = "iterative"
-        terms = terms_of(records, self._structures(names, space), self._permanent)
-        variances = self._ordered(given, terms, records)
-        solver = SolverOptions(space, options.threads, 0, prior, variances, markers, options.seed)
-        sizes = self.source.sizes
-        return LinearModel(terms, solver, sizes, [n for n in self.source.names if n not in sizes])
-
-    def solve_environment(self, whole: Solution, genetic: np.ndarray, weight: float) -> Solution:
-        """The fixed and independent effects, given the `genetic` values of the genotyped levels.
-
-        The background has this `weight` in them. Its non-additive kernels also hold much that is an
-        individual's own, which the other parts lack: that goes to the permanent effect.
-        """
-        records, shares = self._records, whole.estimate.shares.copy()
-        names = np.array([term.name for term in whole.terms])
-        related = np.array([term.related for term in whole.terms])
-        non_additive = shares[related & (names != self.source.additive)].sum()
-        shares[names == PERMANENT] += np.clip(1 - weight, 0, 1) * non_additive
-        lacking = Identity(1.0 * (np.arange(records.levels) >= records.genotyped))
-        terms = [Term(_UNGENOTYPED, records.individuals, lacking)]
-        terms += [term for term in whole.terms if not term.related]
-        y = records.y - records.per_record(genetic)
-        # The iterative system's preconditioner is this very model. Only the shares matter to it.
-        equations = IterativeEquations(records, terms, 0, self._options.threads)
-        estimate = Estimate.given(np.append(shares[related].sum(), shares[~related]))
-        system = equations.at(estimate.shares)
-        dual = dual_of(records, terms, estimate.shares, y, system)
-        options, unit = whole.options, whole.unit
-        return Solution(records.with_values(y), equations, options, estimate, unit, system, dual)
-
-    def solve_for_rest(self, whole: Solution, rest: np.ndarray) -> Solution:
-        """Large loci no longer pass for polygenic variance."""
-        if (given := self._options.variances) is None:
-            return solve_again(whole, rest) if self._core is None else whole
-        variances = self._ordered(given.remaining or given.whole, whole.terms, self._records)
-        return solve_again(
-            replace(whole, options=replace(whole.options, variances=variances)), rest
-        )
-
-    def additive_effects(self, values: np.ndarray, shares: np.ndarray, near: Any) -> np.ndarray:
-        """Additive GBLUP's effects (p,) for `values` of the genotyped levels."""
-        records, source = self._records, self.source
-        assert isinstance(source, MarkerKernels)
-        if source.additive not in source.sizes or not shares[0]:
-            return np.zeros(source.calls.markers)
-        terms = terms_of(records, source.implicit([source.additive], 0), self._permanent)
-        y = records.per_record(values, values.mean())
-        dual = dual_of(records, terms, shares, y, near, _REGRESSION_TOLERANCE)
-        level_dual = shares[0] * (terms[0].sums @ dual)[: records.genotyped]
-        return terms[0].structure.predictor(level_dual).effects
-
-    def _effects(self, records: Records, names: list[str]) -> int | None:
-        """The size of the space of markers, if the kernels have one."""
-        source = self.source
-        if isinstance(source, GivenKernels) or not names or any(KERNELS[n].rate for n in names):
-            return None
-        each = source.calls.markers + records.levels - records.genotyped
-        levels = sum(int(codes.max()) + 1 for codes in records.factors.values())
-        return len(names) * each + levels + self._permanent * records.levels
-
-    def _structures(self, names: list[str], space: str) -> dict[str, Structure]:
-        if isinstance(self.source, GivenKernels):
-            return self.source.structures(names)
-        if space in ("markers", "iterative"):
-            return self.source.implicit(names, self._options.seed)
-        return dict(self.source.held(names))
-
-    def _ordered(
-        self, variances: dict[str, float] | None, terms: Sequence[Term], records: Records
-    ) -> Any:
-        weight = records.typical_weight
-        return None if variances is None else in_order(variances, terms, self.source.sizes, weight)
+    def completed(self, further: FurtherParts | None = None) -> tuple[Background, FixedEffects]:
+        """What predicts beside the `further` parts, and the fixed effects."""
+        training, problem = self.training, self.problem
+        whole = genetic = environment = self.whole
+        with whole.options.blas_threads(training.records):
+            if further is not None:
+                genetic = solve_beside(whole, further, problem.solve_for_rest)
+                values = genetic.genetic_values() + further.values
+                environment = problem.solve_environment(whole, values, further.weight)
+            fixed = training.design.estimates(
+                environment.coefficients,
+                whole.system.fixed_covariance,
+                whole.unit * np.sqrt(whole.estimate.scale),
+                training.records.least_squares,
+            )
+            regress = partial(problem.additive_effects, shares=self.additive.shares, near=self.near)
+            solutions = whole, genetic, environment
+            return _background(training, problem.source, self.additive, solutions, regress), fixed
 
 
 def solve_beside(
@@ -319,38 +132,6 @@ def solve_beside(
     rest = solve_for(whole, records.y - _SUBTRACTED * under / further.under_weight)
     y = further.weight * (records.y - records.y.mean()) - under
     return replace(rest, dual=dual_of(records, rest.terms, rest.estimate.shares, y, rest.system))
-
-
-def settle_terms(
-    records: Records, decisive: Records, kernels: list[str], given: dict[str, float] | None
-) -> bool:
-    """Whether there is a permanent effect, which the `decisive` records must be able to show.
-
-    Raises unless all variances are either `given` or can be estimated.
-    """
-    repeated = 1 < decisive.levels < len(decisive) and not any(
-        same_partition(levels, decisive.individuals) for levels in decisive.factors.values()
-    )
-    if given is None:
-        require_estimable(records, {*KERNELS, *kernels, _UNGENOTYPED})
-        return repeated
-    check_names(given, kernels, [PERMANENT, *records.factors] if repeated else [*records.factors])
-    return given.get(PERMANENT, 0) > 0
-
-
-def same_partition(first: np.ndarray, second: np.ndarray) -> bool:
-    """Whether two sets of codes put the records in the same groups."""
-    pairs = len(np.unique(first * (second.max() + 1) + second))
-    return bool(pairs == first.max() + 1 == second.max() + 1)
-
-
-def _shares_after(additive: np.ndarray, terms: Sequence[Term]) -> np.ndarray:
-    """A start for several kernels, which take some of what the additive one left to the rest."""
-    related = np.array([term.related for term in terms])
-    shares = np.zeros(len(terms))
-    shares[~related] = 0.75 * additive[-np.sum(~related) :]
-    shares[related] = (1 - shares.sum()) / related.sum()
-    return 0.95 * shares + 0.05 * even_shares(terms)
 
 
 def _code_effects(solution: Solution, source: MarkerKernels | GivenKernels) -> np.ndarray:
@@ -400,7 +181,7 @@ def _background(
     for term, dual in duals.items():
         own[:typed] += term.structure.private_values(dual[:typed])
     for term in environment.terms:
-        if term.related or term.name == _UNGENOTYPED:
+        if term.related or term.name == UNGENOTYPED:
             own[typed:] += environment.level_dual(term)[typed:]
         elif term.name == PERMANENT and repeats_differ(records):
             own += environment.level_dual(term)

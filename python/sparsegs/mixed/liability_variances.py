@@ -38,7 +38,7 @@ _PRICES, _BISECTIONS = (1e-12, 1e12), 36
 
 
 @dataclass(frozen=True)
-class Components:
+class LiabilityVariances:
     """The variances of a `model`'s terms but the residual, and then those of the fixed factors.
 
     Attributes:
@@ -89,7 +89,7 @@ class Components:
         return solve(working, [*self.terms, noise], options)
 
     def improved(self, solution: Solution, length: float) -> Self:
-        """After this share of a rough step from their `solution`."""
+        """The variances after this share of a rough step from their `solution`."""
         if not self._free.any():
             return replace(self, gain=0.0)
         return self._stepped(_Slope.of(solution, _FIRST_PROBES), length)
@@ -162,7 +162,7 @@ class _Slope:
 
     @classmethod
     def of(cls, solution: Solution, probes: int) -> Self:
-        """At the given variances of a `solution`. Only the iterative system takes `probes`."""
+        """The slope at a `solution`'s variances. Only the iterative system takes `probes`."""
         system, terms, scale = solution.system, solution.terms[:-1], solution.variances.sum()
         own = [_diagonal(term)[:, None] for term in terms]
 

@@ -47,7 +47,7 @@ class Likelihood:
         dtype: type,
         probes: float = np.inf,
     ) -> Self:
-        """From ``dual = P y``, the columns ``K_k dual``, P times those, and ``tr(P K_k)``."""
+        """The likelihood, from ``P y``, the columns ``K_k P y``, P times those, and tr(P K_k)."""
         scale = float(np.sum(y * dual)) / freedom
         if not scale > 0:
             raise np.linalg.LinAlgError("the covariance is not positive definite")

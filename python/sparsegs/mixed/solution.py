@@ -130,7 +130,7 @@ class Solution:
 
     @property
     def variances(self) -> np.ndarray:
-        """Of the terms, with the residual's at the typical weight."""
+        """The terms' variances, with the residual's at the typical weight."""
         return np.square(self.unit or 1.0) * self.estimate.scale * self.estimate.shares
 
     def level_dual(self, term: Term) -> np.ndarray:

@@ -91,7 +91,8 @@ def images(terms: Sequence[Term], right: np.ndarray) -> Iterator[np.ndarray]:
         sums, size = right if term.in_order else term.sums @ right, term.structure.size
         image = np.zeros(sums.shape)
         image[size:] = sums[size:]
-        for factor, multiply in term.structure.summands() if size else ():
+        summands = term.structure.summands() if size else []
+        for factor, multiply in summands:
             part = made[multiply] if multiply in made else multiply(sums[:size])
             if term.related:
                 made[multiply] = part

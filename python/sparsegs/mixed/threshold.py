@@ -20,7 +20,7 @@ from ..data.records import Records
 from ..runtime.progress import counted
 from .iterative import IterativeSystem
 from .level_space import LevelSystem
-from .liability_variances import MOST_OF_FACTOR, Components, with_residual
+from .liability_variances import MOST_OF_FACTOR, LiabilityVariances, with_residual
 from .probit import best_thresholds, score_and_information
 from .solution import LinearModel, Solution
 from .ungenotyped import core_of, incidental
@@ -78,7 +78,9 @@ def liabilities_of(
     The levels of each are drawn from a normal distribution, whose variance is estimated and is no
     part of the liability's. A group in which all have one score then has a finite effect.
     """
-    found, *others = (Components.start(model, groups, scores.typical_weight) for model in models)
+    found, *others = (
+        LiabilityVariances.start(model, groups, scores.typical_weight) for model in models
+    )
     found, working, thresholds, settled = _propagate(scores, found)
     informing = working
     if scores.factors and core_of(scores) is not None:  # see `ungenotyped`
@@ -95,7 +97,9 @@ def liabilities_of(
     return Liabilities(working.y, noise, thresholds, found.total, variances, of_factors)
 
 
-def _propagate(scores: Records, found: Components) -> tuple[Components, Records, Floats, bool]:
+def _propagate(
+    scores: Records, found: LiabilityVariances
+) -> tuple[LiabilityVariances, Records, Floats, bool]:
     """Rough variances, the working records and thresholds at those, and whether they settled."""
     classes, total = scores.y.astype(np.intp), found.total
     means, spreads = np.zeros(len(scores)), np.full(len(scores), total - found.residual)

@@ -48,9 +48,10 @@ class Variances:
         """Each term's value."""
         return dict(zip(self.names, self.values.tolist(), strict=True))
 
-    def shares_by_name(self) -> dict[str, float]:
-        """Each term's share."""
-        return dict(zip(self.names, self.shares.tolist(), strict=True))
+    def shares_by_name(self, weight: float = 1.0) -> dict[str, float]:
+        """Each term's share, for a record of this `weight`."""
+        shares = np.append(self.shares[:-1], self.shares[-1] / weight)
+        return dict(zip(self.names, (shares / shares.sum()).tolist(), strict=True))
 
     def table(self) -> pd.DataFrame:
         """A row for each term."""

@@ -13,7 +13,7 @@ from ..data.least_squares import LeastSquares, incidence
 from ..data.pedigree import as_names
 from ..data.scores import MOST_CLASSES, listed_order
 from ..data.training import TrainingSet
-from ..mixed.fitting import BackgroundOptions
+from ..mixed.options import BackgroundOptions
 from ..mixed.solution import LinearModel
 from ..mixed.terms import PERMANENT, RESIDUAL
 from ..mixed.threshold import Liabilities, liabilities_of

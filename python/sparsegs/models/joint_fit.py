@@ -9,13 +9,13 @@ from ..data.design import FixedEffects
 from ..data.joint_records import JointRecords
 from ..data.training import TrainingSet
 from ..mixed.background import ADDITIVE
-from ..mixed.fitting import BackgroundOptions
 from ..mixed.joint.fitting import fit_joint_background
 from ..mixed.joint.problem import JointEffects
 from ..mixed.joint.reduction import reductions
 from ..mixed.joint.solution import JointSolution
 from ..mixed.joint.variances import GivenJointVariances
 from ..mixed.kernels import KERNELS
+from ..mixed.options import BackgroundOptions
 from ..mixed.predictors import MarkerPredictor
 from ..mixed.reuse import reusing_kernels
 from ..runtime.progress import counted

@@ -12,7 +12,6 @@ import numpy as np
 from ..data.calls import Calls
 from ..data.training import Observations, TrainingSet
 from ..mixed.background import ADDITIVE
-from ..mixed.fitting import BackgroundOptions
 from ..mixed.joint.background import JointBackground
 from ..mixed.joint.heritability import line_mean_heritabilities
 from ..mixed.joint.pedigree import JointPedigreeFit
@@ -23,6 +22,7 @@ from ..mixed.joint.reliability import CanonicalReliability
 from ..mixed.joint.solution import JointSolution
 from ..mixed.joint.variances import GivenJointVariances
 from ..mixed.kernels import MarkerKernels
+from ..mixed.options import BackgroundOptions
 from ..mixed.predictors import Component, MarkerPredictor
 from ..mixed.relatives.fitting import outgrows_exact
 from ..mixed.relatives.relatives import settled_polygenic

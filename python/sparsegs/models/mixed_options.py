@@ -10,9 +10,11 @@ import pandas as pd
 
 from ..data.training import Observations, TrainingSet
 from ..mixed.background import Background
-from ..mixed.fitting import BackgroundOptions, FurtherParts, fit_background, linear_models
+from ..mixed.fitting import BackgroundFit
 from ..mixed.joint.variances import GivenJointVariances
 from ..mixed.kernels import KERNELS
+from ..mixed.options import BackgroundOptions
+from ..mixed.problem import linear_models
 from ..mixed.reuse import reusing_kernels
 from ..mixed.solution import Solution
 from ..mixed.terms import PERMANENT, RESIDUAL
@@ -225,6 +227,7 @@ class BlendOptions(_BackgroundOptions):
         """What fits the sparse parts to a training set, under its solved background."""
         hidden = layer_sizes(self.hidden, "hidden")
         core = fit_options(self.folds, self.n_starts, self.random_state)
+        core.l2 = 0  # the background is the ridge
         return partial(Blender, hidden=hidden, options=core)
 
     def blended(self, options: BackgroundOptions) -> BackgroundOptions:
@@ -236,19 +239,15 @@ class BlendOptions(_BackgroundOptions):
     ) -> MixedModel:
         blender = self.blending()
         if self.takes_matrices():
-            background, fixed = fit_background(training, options)
+            background, fixed = BackgroundFit.of(training, options).completed()
             explained = _explained(training, background, np.zeros((0, 1)))
             return BlendedModel(
                 **fields, fixed=fixed, background=background, sparse=None, explained_=explained
             )
-        blends = []
-
-        def fit_further(solution: Solution, heritability: float) -> FurtherParts:
-            blends.append(blender(training, solution).fit(heritability))
-            return blends[0].further
-
-        background, fixed = fit_background(training, self.blended(options), fit_further)
-        (blend,), markers = blends, fields["marker_map_"]
+        fit = BackgroundFit.of(training, self.blended(options), by_level=True)
+        blend = blender(training, fit.whole).fit(fit.additive_share)
+        (background, fixed), markers = fit.completed(blend.further), fields["marker_map_"]
+        del fit  # frees its memory
         background, sparse = with_posterior(training, background, blend, markers, options.threads)
         explained = _explained(training, background, blend.values)
         return BlendedModel(
@@ -260,7 +259,7 @@ def fit_gblup(
     training: TrainingSet, fields: dict[str, Any], options: BackgroundOptions
 ) -> MixedModel:
     """The background alone. `fields` are those that all models have, but for the fixed effects."""
-    background, fixed = fit_background(training, options)
+    background, fixed = BackgroundFit.of(training, options).completed()
     return MixedModel(**fields, fixed=fixed, background=background)
 
 

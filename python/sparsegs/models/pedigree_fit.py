@@ -8,7 +8,8 @@ import numpy as np
 from ..data.calls import Reading
 from ..data.training import Observations, TrainingSet
 from ..mixed.background import ADDITIVE, Background
-from ..mixed.fitting import BackgroundOptions, repeats_differ
+from ..mixed.fitting import repeats_differ
+from ..mixed.options import BackgroundOptions
 from ..mixed.predictors import MarkerPredictor
 from ..mixed.relatives.fitting import PedigreeFit, additive_model
 from ..mixed.relatives.relatives import Relatives, settled_polygenic

@@ -16,8 +16,8 @@ from ..mixed.algebra import ranges
 from ..mixed.background import ADDITIVE
 from ..mixed.codes import encode
 from ..mixed.encoding import Encoding
-from ..mixed.fitting import BackgroundOptions
 from ..mixed.kernels import resolve
+from ..mixed.options import BackgroundOptions
 from ..mixed.predictors import Component
 from ..mixed.relatives.fitting import EXACT_RELATIVES, PedigreeFit
 from ..mixed.relatives.reliabilities import all_reliabilities, improved, scale_to_pedigree

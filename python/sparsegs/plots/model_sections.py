@@ -118,14 +118,12 @@ def generations(model: Any) -> Iterator[str]:
 
 
 def _shares(model: MixedModel) -> Iterator[str]:
-    background, heritability = model.background, model.heritability_
+    background = model.background
+    heritability = background.heritability_at_mean_weight
     shares, error = pd.Series(background.shares()), model.heritability_error_
     scale = f" on the {background.scale} scale" if background.scale else ""
-    if background.mean_weight != 1 and background.additive is not None:
-        # A record of weight 1 may be like none of the user's.
-        shares = pd.Series(background.additive.shares_by_name())
-        shares[RESIDUAL] /= background.mean_weight
-        heritability, shares, error = heritability / shares.sum(), shares / shares.sum(), np.nan
+    if background.mean_weight != 1:
+        error = np.nan
         scale += " at the mean weight"
     uncertainty = f" (standard error {error:.2f})" if pd.notna(error) else ""
     yield tag(
@@ -134,7 +132,7 @@ def _shares(model: MixedModel) -> Iterator[str]:
         "variation between records, fixed effects aside, is inherited.",
     )
     yield bars((str(name), share, _meaning(name)) for name, share in shares.items())
-    if NON_ADDITIVE in shares and (spread := background.whole.share_errors[-1]) > _VAGUE_SHARE:
+    if NON_ADDITIVE in shares and (spread := background.split_error) > _VAGUE_SHARE:
         unsure = "The data hardly tell the non-additive part from the residual"
         yield tag("p", f"{unsure}: the standard error of that split is {spread:.0%}.")
 

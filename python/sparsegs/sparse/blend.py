@@ -93,7 +93,6 @@ class Blender:
         hidden: list[int],
         options: _core.FitOptions,
     ) -> None:
-        options.l2 = 0  # the background is the ridge
         self._background, self._hidden, self._options = background, hidden, options
         self._threads = background.options.threads
         self._X = training.identity.genotypes
@@ -102,7 +101,11 @@ class Blender:
         self._plain = PlainLoss(training, background)
 
     def fit(self, heritability: float) -> Blend:
-        """`heritability` is the additive model's, and centres the mixture's prior."""
+        """The blend. `heritability` is the additive model's, and centres the mixture's prior."""
+        with self._background.options.blas_threads(self._background.records):
+            return self._fit(heritability)
+
+    def _fit(self, heritability: float) -> Blend:
         background = self._background
         varied = background.unit > 0 and any(term.related for term in background.terms)
         plain = self._network(self._plain.core(self._folds))
@@ -123,8 +126,8 @@ class Blender:
     def _fit_exactly(
         self, sample: "partial[Mixture]", plain: FittedNetworks, trust: float
     ) -> Blend:
-        """With the background's projection at hand, a mixture and a network are also fitted to what
-        it leaves. That finds the loci which follow the population's structure."""
+        """The blend of the exact form, where a mixture and a network are also fitted to what the
+        background leaves. That finds the loci which follow the population's structure."""
         folds, loss = self._folds, ProjectionLoss(self._background)
         mixture = sample(self._plain.core(), folds=folds, max_sweeps=_FEW_SWEEPS)
         (levels, markers), beneath, penalties = self._inputs.shape, None, []
@@ -165,7 +168,7 @@ class Blender:
     def _fit_on_one_fold(
         self, sample: "partial[Mixture]", plain: FittedNetworks, trust: float
     ) -> Blend:
-        """With thousands of individuals, one fold is enough to weigh the parts."""
+        """The blend of thousands of individuals, where one fold is enough to weigh the parts."""
         tested, loss = self._folds == 0, self._plain
         trial = sample(loss.core(without=tested), max_sweeps=_VALIDATING_SWEEPS)
         alone = loss.errors(held_out_values(self._background, tested), tested)

@@ -17,11 +17,11 @@ from ..data.design import Design
 from ..data.genotypes import core_inputs
 from ..data.records import Records
 from ..data.training import TrainingSet
-from ..mixed.effects import predictor_of
-from ..mixed.fitting import BackgroundOptions, solve_beside
-from ..mixed.joint.fitting import shrunk_effects
+from ..mixed.effects import predictor_of, shrunk_effects
+from ..mixed.fitting import solve_beside
 from ..mixed.joint.reduction import Reduction
 from ..mixed.kernels import resolve
+from ..mixed.options import BackgroundOptions
 from ..mixed.predictors import MarkerPredictor
 from ..mixed.reuse import marker_kernels
 from ..mixed.solution import Solution, SolverOptions, choose_space, solve, solve_again

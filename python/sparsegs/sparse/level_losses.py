@@ -12,6 +12,7 @@ from ..mixed.algebra import product
 from ..mixed.level_space import LevelSystem
 from ..mixed.solution import HELD_OUT_WEIGHT, Solution
 from ..mixed.terms import PERMANENT
+from ..runtime import blas
 from .losses import core_effects
 
 _JITTER = 1e-4  # of the mean diagonal; above the rounding of a float32 projection
@@ -109,6 +110,7 @@ class ProjectionLoss:
         projection, individuals = _core.Inputs.dense(self._matrix), () if folds is None else folds
         return _core.Records(self._y, self._weights, projection=projection, individuals=individuals)
 
+    @blas.at_most(1)  # its threads would spin through the parts that follow
     def held_out_errors(self, folds: Indices) -> Floats:
         """The background's errors (q,) on each fold v, from the others: ``P_vv^-1 (P y)_v``."""
         size = np.abs(self._y).max() or 1.0
@@ -120,6 +122,6 @@ class ProjectionLoss:
 
 
 def _solve(matrix: Floats, right: np.ndarray, jitter: float) -> Floats:
-    """With a positive semi-definite `matrix`, which is overwritten."""
+    """The solution for a positive semi-definite `matrix`, which is overwritten."""
     matrix.flat[:: len(matrix) + 1] += jitter * max(matrix.diagonal().mean(), 0.01)
     return cho_solve(cho_factor(matrix, overwrite_a=True), right)

@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _core
+from ..data.arrays import Floats
 from ..runtime.progress import stage
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True)

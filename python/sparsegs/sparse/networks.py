@@ -49,7 +49,7 @@ class Branch:
 
     def describe(self, name: str, inputs: str = "markers") -> str:
         """A line of a summary."""
-        if not len(self.markers):
+        if not len(self.markers) or 0 in self.neurons_in_use():
             return f"{name}: empty"
         neurons = " + ".join(map(str, self.neurons_in_use()))
         return (

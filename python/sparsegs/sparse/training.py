@@ -38,7 +38,7 @@ class FittedNetworks:
     validation_residuals: Floats
 
     def scaled(self, factor: float) -> "FittedNetworks":
-        """With every branch's output multiplied by `factor`."""
+        """These networks, with every branch's output multiplied by `factor`."""
         average, *networks = (
             ([branch.scaled(factor) for branch in branches], intercept)
             for branches, intercept in (self.average, *self.networks)
@@ -51,7 +51,7 @@ class FittedNetworks:
         return np.sum([branch.predict(view, threads) for branch, view in pairs], axis=0)
 
     def moved_to(self, intercept: float) -> "FittedNetworks":
-        """With all intercepts shifted alike, so that the average network has this one."""
+        """These networks, with all intercepts shifted alike so that their average has this one."""
         shift = intercept - self.average[1]
         networks = [(branches, own + shift) for branches, own in self.networks]
         return replace(self, average=(self.average[0], intercept), networks=networks)

@@ -66,7 +66,7 @@ def is_mapped(markers: MarkerMap) -> bool:
 
 
 def find_windows(sample: np.ndarray, draws: np.ndarray, markers: MarkerMap) -> Windows:
-    """From the centred counts (p, m) of some individuals, and draws (k, p) of the effects."""
+    """The windows, from some individuals' centred counts (p, m) and draws (k, p) of effects."""
     sizes = np.sqrt(np.einsum("ij,ij->i", sample, sample))
     evidence = np.einsum("ij,ij->j", draws, draws) * sizes**2
     groups = (_along_map if is_mapped(markers) else _by_correlation)(

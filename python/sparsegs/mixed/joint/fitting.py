@@ -9,11 +9,10 @@ import numpy as np
 
 from ...data.training import TrainingSet
 from ...runtime.progress import stage
-from ..conjugate_gradients import project
-from ..effects import predictor_of
-from ..fitting import BackgroundOptions
+from ..effects import predictor_of, shrunk_effects
 from ..given import GivenKernels, MatrixPredictor
 from ..kernels import MarkerKernels, resolve
+from ..options import BackgroundOptions
 from ..predictors import MarkerPredictor
 from ..reuse import marker_kernels
 from ..structures import Identity, Structure
@@ -24,8 +23,6 @@ from .priors import kernels_prior
 from .problem import UNGENOTYPED, JointEffects, JointProblem
 from .solution import JointSolution, JointSolver, solve
 from .variances import GivenJointVariances
-
-_REGRESSION_TOLERANCE = 3e-3
 
 FurtherFit: TypeAlias = Callable[[JointSolution, np.ndarray], np.ndarray]
 """Gives further genetic values (genotyped, T), from the background and in the traits' units."""
@@ -159,19 +156,3 @@ def _predictor(
     assert training.identity.reading is not None
     regress = partial(shrunk_effects, source, additive.get(source.additive))
     return predictor_of(training.identity.reading, source, kernels, regress, units.shape)
-
-
-def shrunk_effects(
-    source: MarkerKernels, structure: Structure | None, values: np.ndarray
-) -> np.ndarray:
-    """Additive GBLUP's effects (p, ...) for `values` (q, ...), at a heritability of a half."""
-    codes, columns = source.codes[0], values.reshape(len(values), -1)
-
-    def times(right: np.ndarray) -> np.ndarray:
-        if structure is None:
-            return right + codes.times(codes.transpose_times(right)) / codes.encoding.mean_square
-        return right + sum(factor * multiply(right) for factor, multiply in structure.summands())
-
-    duals = project(times, lambda right: right - right.mean(axis=0), columns, _REGRESSION_TOLERANCE)
-    effects = codes.transpose_times(duals) / codes.encoding.mean_square
-    return effects.reshape(-1, *values.shape[1:])

@@ -8,8 +8,9 @@ import numpy as np
 from ...data.design import Design, FixedEffects
 from ...data.joint_records import JointRecords, rows_by_trait
 from ...data.training import TrainingSet
-from ..fitting import BackgroundOptions, same_partition
 from ..kernels import KERNELS
+from ..options import BackgroundOptions
+from ..problem import same_partition
 from ..structures import Structure
 from ..terms import PERMANENT, require_estimable
 from ..ungenotyped import REPLICATED_FROM, expected_values

@@ -9,8 +9,9 @@ from ...data.arrays import Floats, Indices
 from ...data.pedigree import Pedigree
 from ...data.records import Records
 from ..background import ADDITIVE
-from ..fitting import BackgroundOptions, settle_terms
 from ..kernels import HELD_LIMIT, MarkerKernels
+from ..options import BackgroundOptions
+from ..problem import settle_terms
 from ..solution import Solution, SolverOptions, choose_space, even_shares, solve
 from ..structures import Structure
 from ..terms import Term, terms_of
