@@ -1,6 +1,7 @@
 """The recommended model, on the traits that each of its parts is for."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -159,6 +160,17 @@ def test_replicated_lines_keep_what_the_markers_miss(seed):
     means = y.reshape(200, 8).mean(axis=1)
     assert np.corrcoef(found, values)[0, 1] > np.corrcoef(means, values)[0, 1] - 0.003
     assert np.polyfit(found, values, 1)[0] == pytest.approx(1, abs=0.1)
+
+
+def test_records_without_genotypes_do_not_upset_the_inner_validation():
+    sim = sg.simulate(500, 400, additive=100)
+    rng = np.random.default_rng(0)
+    herds = np.r_[np.arange(20), 20 + rng.integers(10, size=480)]  # some have a single record
+    lacking = np.arange(500) >= 350
+    y = sim.phenotypes + lacking  # the ungenotyped differ from the others
+    records = pd.DataFrame({"id": sim.genotypes.samples, "y": y, "herd": herds})
+    model = sg.evaluate(records, sim.genotypes[:350], trait="y", factors="herd")
+    assert model.path_["validation_error"][0] < 1.5 * y.var()
 
 
 def test_a_faint_trait_is_left_to_the_background():

@@ -138,14 +138,18 @@ class Blender:
             information = beneath.information / (beneath.information.mean() or 1)
             penalties = np.where(information > 0, information, 1).tolist()
         network = self._network(loss.core(folds), penalties)
-        errors = (part.validation_residuals for part in (mixture, network, plain))
-        shares = stack(
-            loss.held_out_errors(folds),
-            [*errors],
-            self._plain.weights,
-            prior_weights(levels),
-            trust,
-        )
+        # The plain loss may be of adjusted means, whose errors are smaller than the projection's.
+        # So the background is scored on it too, and the network keeps its gain over the background.
+        projected, values = loss.held_out(folds)
+        alone = np.empty(levels)
+        for fold, of_others in enumerate(values.T):
+            alone[folds == fold] = self._plain.errors(of_others, folds == fold)
+        errors = [
+            mixture.validation_residuals,
+            alone - (projected - network.validation_residuals),
+            plain.validation_residuals,
+        ]
+        shares = stack(alone, errors, self._plain.weights, prior_weights(levels), trust)
         # It takes the background's weight, and beyond that the others', lest a locus count twice.
         of_beneath = trust * _BENEATH_WEIGHT if beneath else 0.0
         shares *= 1 - np.clip(shares.sum() + of_beneath - 1, 0, of_beneath) / (shares.sum() or 1)

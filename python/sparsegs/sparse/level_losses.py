@@ -2,13 +2,12 @@
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import cho_factor, cho_solve
 
 from .. import _core
 from ..data.arrays import Floats, Indices
 from ..data.least_squares import LeastSquares, incidence
 from ..data.training import TrainingSet
-from ..mixed.algebra import product
+from ..mixed.algebra import Cholesky, product
 from ..mixed.level_space import LevelSystem
 from ..mixed.solution import HELD_OUT_WEIGHT, Solution
 from ..mixed.terms import PERMANENT
@@ -18,6 +17,8 @@ from .losses import core_effects
 _JITTER = 1e-4  # of the mean diagonal; above the rounding of a float32 projection
 # The share of the genetic variance that a part is taken to miss, which adds to a record's noise.
 _MISSED = 0.25
+# In records. With less, the fixed effects have already given the genotyped a mean of their own.
+_LEAST_GAP_INFORMATION = 0.01
 
 
 class PlainLoss:
@@ -95,14 +96,13 @@ class ProjectionLoss:
         totals = levels.T @ records.relative_weights
         self._weights, self._y = totals / (1 + totals), levels.T @ (records.y - records.y.mean())
         self.absorbed = len(records) - records.freedom
+        shares = zip(system.shares, background.terms, strict=True)
+        self._kernels = [(share, term.structure) for share, term in shares if term.related]
         if len(records) > typed:
-            # A response with the true gradient. Those without genotypes have the mean value.
-            matrix = matrix[:typed, :typed].astype(np.float64)
-            matrix -= matrix.mean(axis=0)
-            matrix -= matrix.mean(axis=1, keepdims=True)
             dual = system.precondition((records.y - records.y.mean())[:, None])[:, 0]
-            gradient, self.absorbed = levels.T @ dual, 1
-            self._y = _solve(matrix.copy(), gradient - gradient.mean(), _JITTER / 10)
+            matrix, gradient = _with_free_mean(matrix[:typed, :typed], levels.T @ dual)
+            # This response has the true gradient.
+            self._y, self.absorbed = _solve(matrix, gradient, _JITTER / 10), 1
         self._matrix = matrix.astype(np.float32, copy=False)
 
     def core(self, folds: Indices | None = None) -> _core.Records:
@@ -111,17 +111,38 @@ class ProjectionLoss:
         return _core.Records(self._y, self._weights, projection=projection, individuals=individuals)
 
     @blas.at_most(1)  # its threads would spin through the parts that follow
-    def held_out_errors(self, folds: Indices) -> Floats:
-        """The background's errors (q,) on each fold v, from the others: ``P_vv^-1 (P y)_v``."""
-        size = np.abs(self._y).max() or 1.0
-        dual, errors = product(self._matrix, self._y / size), np.empty(len(folds))
-        for rows in (np.flatnonzero(folds == fold) for fold in range(folds.max() + 1)):
-            block = self._matrix[np.ix_(rows, rows)].astype(np.float64)
-            errors[rows] = size * _solve(block, dual[rows], _JITTER)
-        return errors
+    def held_out(self, folds: Indices) -> tuple[Floats, Floats]:
+        """The background's errors (q,) on each fold v, and its genetic values (q, folds) without v.
+
+        The errors are ``e = P_vv^-1 (P y)_v``, and the values are those of ``P y - P_.v e``.
+        """
+        size, count = np.abs(self._y).max() or 1.0, folds.max() + 1
+        dual, errors = product(self._matrix, self._y / size), np.zeros((len(folds), count))
+        for fold in range(count):
+            rows = np.flatnonzero(folds == fold)
+            errors[rows, fold] = _solve(self._matrix[np.ix_(rows, rows)], dual[rows], _JITTER)
+        duals = dual[:, None] - product(self._matrix, errors)
+        values = np.zeros(errors.shape)
+        for share, structure in self._kernels:
+            values += share * sum(factor * times(duals) for factor, times in structure.summands())
+        return size * errors.sum(axis=1), size * values
 
 
-def _solve(matrix: Floats, right: np.ndarray, jitter: float) -> Floats:
-    """The solution for a positive semi-definite `matrix`, which is overwritten."""
+def _with_free_mean(matrix: np.ndarray, gradient: Floats) -> tuple[np.ndarray, Floats]:
+    """The projection and the gradient, where the genotyped have a mean of their own.
+
+    Tied to the others' mean, a fold would fit the gap through the errors of a small fixed level.
+    """
+    sums = matrix.sum(axis=1, dtype=np.float64)
+    if sums.sum() < _LEAST_GAP_INFORMATION * matrix.diagonal().mean():
+        return matrix, gradient
+    root = sums[:, None] / np.sqrt(sums.sum())
+    freed = product(root.astype(matrix.dtype), root.T, subtract_from=matrix.copy())
+    return freed, gradient - sums * (gradient.sum() / sums.sum())
+
+
+def _solve(matrix: np.ndarray, right: np.ndarray, jitter: float) -> Floats:
+    """The solution for a positive semi-definite `matrix`."""
+    matrix = matrix.astype(np.float64, order="C")
     matrix.flat[:: len(matrix) + 1] += jitter * max(matrix.diagonal().mean(), 0.01)
-    return cho_solve(cho_factor(matrix, overwrite_a=True), right)
+    return Cholesky(matrix).solve(right[:, None].astype(np.float64))[:, 0]
