@@ -9,6 +9,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import sparsegs as sg
 from mixed_reference import population
+from sparsegs.mixed.options import without_reliabilities
 from sparsegs.sparse.stacking import stack
 
 KERNELS = sg.MixedSparseNet().kernels
@@ -171,6 +172,37 @@ def test_records_without_genotypes_do_not_upset_the_inner_validation():
     records = pd.DataFrame({"id": sim.genotypes.samples, "y": y, "herd": herds})
     model = sg.evaluate(records, sim.genotypes[:350], trait="y", factors="herd")
     assert model.path_["validation_error"][0] < 1.5 * y.var()
+
+
+@pytest.mark.parametrize("model", ["gblup", "mixed"])
+@pytest.mark.parametrize("with_pedigree", [False, True])
+def test_a_fit_without_reliabilities_gives_the_same_values(model, with_pedigree):
+    sim = sg.simulate(400, 300, population="herd")
+    records = sim.records.assign(y=sim.phenotypes).reset_index()
+    pedigree = sg.read_pedigree(records[["id", "sire", "dam"]]) if with_pedigree else None
+
+    def values():
+        fitted = sg.evaluate(
+            records, sim.genotypes[100:], trait="y", model=model, pedigree=pedigree
+        )
+        return fitted.values(sim.genotypes[100:], ungenotyped=True)
+
+    whole = values()
+    with without_reliabilities():
+        bare = values()
+    columns = ["prediction", "breeding_value"]
+    assert bare[columns].to_numpy() == pytest.approx(whole[columns].to_numpy(), abs=1e-9)
+    assert whole["reliability"].mean() > 0.3 > bare["reliability"].mean()
+
+
+def test_repeated_records_do_not_inflate_the_sparse_parts():
+    sim = sg.simulate(400, 600, population="unrelated", additive=500, heritability=0.3)
+    rng = np.random.default_rng(0)
+    lines = np.tile(np.arange(400), 2)
+    y = sim.phenotypes[lines] + 0.5 * rng.normal(size=800)
+    records = pd.DataFrame({"id": sim.genotypes.samples[lines], "y": y, "pen": lines // 4})
+    blend = sg.evaluate(records, sim.genotypes, trait="y", factors="pen").blend_
+    assert blend["mixture"] + blend["network"] < 1.2
 
 
 def test_a_faint_trait_is_left_to_the_background():

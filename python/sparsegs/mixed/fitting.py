@@ -85,7 +85,7 @@ class BackgroundFit:
         gain = min(options.gain, _HERITABILITY_GAIN)
         variances = (given.additive or given.whole) if given else None
         whole = problem.solve(alone, variances, gain=gain, prior=0)
-        additive = _additive_results(whole, source)
+        additive = _additive_results(whole, source, options.reliabilities)
         if options.observe_additive:
             options.observe_additive(_code_effects(whole, source), additive.reliability)
         near = whole.system if whole.options.space != "iterative" else None
@@ -142,14 +142,18 @@ def _code_effects(solution: Solution, source: MarkerKernels | GivenKernels) -> n
     return term.structure.predictor(dual).effects
 
 
-def _additive_results(solution: Solution, source: MarkerKernels | GivenKernels) -> _AdditiveResults:
+def _additive_results(
+    solution: Solution, source: MarkerKernels | GivenKernels, with_reliabilities: bool
+) -> _AdditiveResults:
     records, term, shares = solution.records, solution.terms[0], solution.estimate.shares
     values = reliabilities = np.zeros(records.levels - records.genotyped)
     reliability = None
-    if term.related and shares[0] > 0:
+    if heritable := term.related and shares[0] > 0:
+        values = solution.level_dual(term)[records.genotyped :]
+    if heritable and with_reliabilities:
         with solution.options.blas_threads(records):
             found = solution.system.explained()
-        values, reliabilities = solution.level_dual(term)[records.genotyped :], found.ungenotyped
+        reliabilities = found.ungenotyped
         reliability = Reliability(found.matrix, found.factor, found.rest, None, found.known)
         if isinstance(source, GivenKernels):
             reliability = replace(reliability, factor=found.factor / source.sizes[term.name])

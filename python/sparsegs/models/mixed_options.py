@@ -248,7 +248,11 @@ class BlendOptions(_BackgroundOptions):
         blend = blender(training, fit.whole).fit(fit.additive_share)
         (background, fixed), markers = fit.completed(blend.further), fields["marker_map_"]
         del fit  # frees its memory
-        background, sparse = with_posterior(training, background, blend, markers, options.threads)
+        sparse = blend.parts
+        if options.reliabilities:
+            background, sparse = with_posterior(
+                training, background, blend, markers, options.threads
+            )
         explained = _explained(training, background, blend.values)
         return BlendedModel(
             **fields, fixed=fixed, background=background, sparse=sparse, explained_=explained

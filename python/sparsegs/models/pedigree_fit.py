@@ -57,7 +57,8 @@ def _completed(
     with fit.solution.options.blas_threads(training.records):
         if population.genotyped is None:
             none = np.zeros(len(fit.kinship))
-            found = Found(fit.values.total, all_reliabilities(fit, None), none, fit.solution)
+            reliabilities = all_reliabilities(fit, None) if settings.reliabilities else none
+            found = Found(fit.values.total, reliabilities, none, fit.solution)
         else:
             found = with_markers(options, settings, population, fit)
         return _model(options, population, training, fit, found)

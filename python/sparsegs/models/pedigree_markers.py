@@ -128,7 +128,9 @@ class _Working:
         ((effects, before),), after = seen, model.background.reliability
         trust = trust_in(model.background.additive, _working_variances(fit)[RESIDUAL])
         encoding = model.background.markers.encodings[0]
-        shape = before or self._plain().background.reliability
+        shape = before
+        if shape is None and settings.reliabilities:
+            shape = self._plain().background.reliability
         everybody, formula = self._reliabilities(encoding, shape)
         if formula and before and after:
             offset, slope = before.line_to(after)
@@ -165,6 +167,8 @@ class _Working:
         self, encoding: Encoding, additive: Reliability | None
     ) -> tuple[Floats, Reliability | None]:
         """Everybody's (N,), and the formula for new candidates, from an `additive` model's."""
+        if not self._settings.reliabilities:
+            return np.zeros(len(self._fit.kinship)), None
         if additive is None:
             return all_reliabilities(self._fit, None), None
         calls, threads = self._identity.calls, self._settings.threads

@@ -15,6 +15,7 @@ from ..data.arrays import Floats, Indices
 from ..data.design import level_codes
 from ..data.records import Records
 from ..data.training import Observations, design_of
+from ..mixed.options import without_reliabilities
 from ..mixed.reuse import reusing_kernels
 from ..mixed.terms import require_estimable
 from ..models.inputs import model_arguments
@@ -136,7 +137,8 @@ def _run(shared: tuple[Contestants, Any, Sequence[Study]], task: Task) -> Fit:
     study, began = studies[task.study], time.perf_counter()
     training, test = study.scheme.split(task.repeat, task.fold)
     options = models.starts[task.name][task.start]
-    model = fit_on(options, X, _training_part(study, training, models.baseline))
+    with without_reliabilities() if options.has_background else nullcontext():
+        model = fit_on(options, X, _training_part(study, training, models.baseline))
     asked = np.concatenate([test, reference_of(study, training)])
     values = values_of(model, X, study.observations.take(asked))
     columns = {str(name): column.to_numpy() for name, column in values.items()}
