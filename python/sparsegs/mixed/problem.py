@@ -116,6 +116,7 @@ class Problem:
             self._ordered(variances, terms, records),
             isinstance(source, MarkerKernels),
             options.seed,
+            effects,
         )
         start = None
         if additive is not None and names and (space != "iterative" or options.gain < ROUGH_GAIN):

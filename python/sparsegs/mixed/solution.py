@@ -30,6 +30,8 @@ PROBED_FROM = 2500  # individuals; with fewer, an inverse costs little more than
 HELD_OUT_WEIGHT = 1e-6
 """Takes a record out of a fit, while its levels stay in the equations."""
 _FORMS = ("auto", "exact", "large")
+# With fewer, the core's products between the factorisations take longer than those do.
+_THREADED_EFFECTS = 2000
 _SUBSET_RECORDS = 1500
 _LEAST_SUBSET_RECORDS = 100
 _SUBSET_GAIN = 2.0
@@ -76,6 +78,7 @@ class SolverOptions:
         variances: If given, those of the terms, with the residual's at the typical weight.
         definite: Whether the terms are surely positive semi-definite.
         seed: Of the iterative system's probes.
+        effects: The size of the space of markers, if the model has one.
     """
 
     space: Space
@@ -85,10 +88,12 @@ class SolverOptions:
     variances: np.ndarray | None = None
     definite: bool = True
     seed: int = 0
+    effects: int | None = None
 
     def blas_threads(self, records: Records) -> AbstractContextManager:
         """BLAS's threads gain little on small work, and would slow the iterative system's."""
-        serial = self.space == "iterative" or records.levels < SINGLE_FROM
+        few_effects = self.space == "markers" and (self.effects or 0) < _THREADED_EFFECTS
+        serial = self.space == "iterative" or few_effects or records.levels < SINGLE_FROM
         return blas.at_most(1 if serial else self.threads)
 
 
