@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from . import runs
 from .categorical import categorical
+from .commands import commands
 from .crosses import crosses
 from .joint import joint
 from .laboratory_cases import laboratory
@@ -192,6 +193,10 @@ def tuned() -> Iterator[Case]:
     yield default("mice", "mixed", MICE, 4, *beside(runs.r_package("BGLR", MICE, 35), 20))
     yield default("medium", "mixed", MEDIUM, 6, LIGHTGBM)
     yield default("20k", "mixed", DENSE_MAP, 15, lightgbm(DENSE_MAP, 110), ACCURATE)
+    for name, problem in {"small": SMALL, "20k": DENSE_MAP}.items():
+        peers = [runs.r_package("BGLR", SMALL, 3)] if problem == SMALL else []
+        run = native("mixture", problem, 4)
+        yield case(f"mixture/cpp-{name}", "the marker mixture alone", run, *peers)
     yield default("small", "gblup", SMALL, 3, runs.r_package("rrBLUP", SMALL, 1))
     yield default("mice", "gblup", MICE, 3, *beside(runs.r_package("rrBLUP", MICE, 6), 8))
     yield default("medium", "gblup", MEDIUM, 3)
@@ -367,5 +372,6 @@ def all_cases() -> list[Case]:
         crosses,
         joint,
         single_step,
+        commands,
     )
     return [case for group in groups for case in group()]

@@ -2,8 +2,9 @@
 
 Their folders hold `pedigree.csv`, the records `y.csv`, everybody's genotypes `train.bed`, and the
 youngest animals' `test.bed`, whose breeding values are `truth.f64`. A "programme" is a selected
-herd of `samples` animals; the sires, the young and 60% of the others are genotyped. A "country" has
-`samples` genotyped animals, 20 times as many in its pedigree, and 10 times as many records.
+herd of `samples` animals; the sires, the young and 60% of the others are genotyped. Its records
+also have a litter, a `second` trait and a binary one, `sick`. A "country" has `samples` genotyped
+animals, 20 times as many in its pedigree, and 10 times as many records.
 """
 
 from pathlib import Path
@@ -55,6 +56,12 @@ def _programme(
     chosen = np.random.default_rng(0).random(animals) < 0.6
     typed = young | chosen | table["id"].isin(table["sire"]).to_numpy()
     records = table.loc[~young, ["id", "y", "hys", "sex"]]
+    noise = np.random.default_rng(1).normal(0, 0.8, len(table))[~young]
+    records = records.assign(
+        litter=table["litter"],
+        second=0.8 * herd.breeding_values[~young] + noise,
+        sick=(records["y"] > records["y"].quantile(0.85)).astype(int),
+    )
     return table[["id", "sire", "dam"]], records, herd.genotypes[typed], herd.breeding_values[young]
 
 

@@ -56,7 +56,7 @@ class Runner:
         # Imports would take most of a quick run, so there the processes are forked after them.
         self._context = multiprocessing.get_context("forkserver" if quick else "spawn")
         multiprocessing.set_forkserver_preload(
-            ["bench.accuracy", "bench.peers", "sparsegs.models.sparse", "sparsegs.models.gblup"]
+            ["bench.accuracy", "bench.peers", "sparsegs.models.estimators"]
         )
 
     def measure(self, run: Run) -> Figures:

@@ -1,4 +1,4 @@
-// Usage: bench_jobs grm|fit|predict PROBLEM OUT
+// Usage: bench_jobs grm|fit|predict|mixture PROBLEM OUT
 // Times a job of the C++ library on a problem's folder, and writes OUT/figures.json.
 
 #include <cmath>
@@ -10,6 +10,7 @@
 #include <numeric>
 #include <sparsegs/fit.hpp>
 #include <sparsegs/grm.hpp>
+#include <sparsegs/mixture.hpp>
 #include <string>
 #include <vector>
 
@@ -57,6 +58,11 @@ void run(const std::string& job, const fs::path& problem, std::ostream& figures)
     return;
   }
 
+  if (job == "mixture") {
+    figures << best_seconds(kBudget, [&] { sparsegs::fit_mixture(train, {y}); }) << "}\n";
+    return;
+  }
+
   sparsegs::Network network;
   double seconds = best_seconds(kBudget, [&] { network = sparsegs::fit({{train}}, {y}).network; });
   if (job == "predict") seconds = best_seconds(kBudget, [&] { predict(network, {train}); });
@@ -72,7 +78,7 @@ void run(const std::string& job, const fs::path& problem, std::ostream& figures)
 
 int main(int count, char** arguments) {
   if (count != 4) {
-    std::cerr << "usage: bench_jobs grm|fit|predict PROBLEM OUT\n";
+    std::cerr << "usage: bench_jobs grm|fit|predict|mixture PROBLEM OUT\n";
     return 2;
   }
   try {
