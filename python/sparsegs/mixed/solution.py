@@ -10,7 +10,7 @@ import numpy as np
 
 from ..data.records import Records
 from ..runtime import blas
-from .algebra import SINGLE_FROM, Operator
+from .algebra import Operator
 from .conjugate_gradients import project
 from .iterative import IterativeEquations, IterativeSystem
 from .level_space import LevelEquations, crosses
@@ -30,8 +30,8 @@ PROBED_FROM = 2500  # individuals; with fewer, an inverse costs little more than
 HELD_OUT_WEIGHT = 1e-6
 """Takes a record out of a fit, while its levels stay in the equations."""
 _FORMS = ("auto", "exact", "large")
-# With fewer, the core's products between the factorisations take longer than those do.
-_THREADED_EFFECTS = 2000
+# Equations. With fewer, BLAS's threads cost the core more by spinning than they save: 7% at 1,600.
+_THREADED_FROM = 2000
 _SUBSET_RECORDS = 1500
 _LEAST_SUBSET_RECORDS = 100
 _SUBSET_GAIN = 2.0
@@ -92,8 +92,8 @@ class SolverOptions:
 
     def blas_threads(self, records: Records) -> AbstractContextManager:
         """BLAS's threads gain little on small work, and would slow the iterative system's."""
-        few_effects = self.space == "markers" and (self.effects or 0) < _THREADED_EFFECTS
-        serial = self.space == "iterative" or few_effects or records.levels < SINGLE_FROM
+        size = self.effects if self.space == "markers" and self.effects else records.levels
+        serial = self.space == "iterative" or size < _THREADED_FROM
         return blas.at_most(1 if serial else self.threads)
 
 
