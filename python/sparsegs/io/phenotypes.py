@@ -41,10 +41,10 @@ def read_phenotypes(
     a table with a row for each observation, traits are given by their names in its column trait.
 
     Args:
-        traits: Names of numbers. By default every column is read, as numbers where it has them.
-        covariates: Names read as numbers if they hold measurements, else as text.
+        traits: Columns of numbers. By default every column is read, as numbers where it has them.
+        covariates: Columns read as numbers if they hold measurements, else as text.
         numbers: Further columns of numbers, such as weights.
-        factors: Names read as text.
+        factors: Columns read as text.
         order: The classes that the traits hold, as in "R,MR,S". They are read as 0, 1, 2.
         id: The column of identifiers. By default the one that matches the genotypes, else IID,
             a heading such as "id", or the first.

@@ -18,10 +18,7 @@ from .kernels import MarkerKernels
 from .options import BackgroundOptions
 from .problem import UNGENOTYPED, Problem, Start
 from .reliability import Reliability
-from .solution import (
-    Solution,
-    dual_of,
-)
+from .solution import Solution, dual_of
 from .system import System
 from .terms import PERMANENT
 from .variances import Variances

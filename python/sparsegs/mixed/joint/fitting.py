@@ -14,13 +14,14 @@ from ..given import GivenKernels, MatrixPredictor
 from ..kernels import MarkerKernels, resolve
 from ..options import BackgroundOptions
 from ..predictors import MarkerPredictor
+from ..problem import UNGENOTYPED
 from ..reuse import marker_kernels
 from ..structures import Identity, Structure
 from ..terms import PERMANENT
 from .background import JointBackground
 from .heritability import line_mean_heritabilities
 from .priors import kernels_prior
-from .problem import UNGENOTYPED, JointEffects, JointProblem
+from .problem import JointEffects, JointProblem
 from .solution import JointSolution, JointSolver, solve
 from .variances import GivenJointVariances
 

@@ -10,7 +10,7 @@ from ...data.joint_records import JointRecords, rows_by_trait
 from ...data.training import TrainingSet
 from ..kernels import KERNELS
 from ..options import BackgroundOptions
-from ..problem import same_partition
+from ..problem import UNGENOTYPED, same_partition
 from ..structures import Structure
 from ..terms import PERMANENT, require_estimable
 from ..ungenotyped import REPLICATED_FROM, expected_values
@@ -20,9 +20,6 @@ from .solution import JointSolution, JointSolver, is_direct, solve, standardized
 from .start import covariances_after
 from .terms import joint_terms
 from .variances import GivenJointVariances, JointVariances
-
-UNGENOTYPED = "ungenotyped"
-"""The term of the individuals without genotypes, once the others' genetic values are known."""
 
 # Without so many records of genotyped individuals in each trait, all records give the variances.
 _LEAST_CORE, _LEAST_CORE_SHARE = 100, 0.05
